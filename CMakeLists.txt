@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.26)
+project(kernelmark LANGUAGES CXX)
+
+option(KERNELMARK_WERROR "Treat compiler warnings as errors" OFF)
+option(KERNELMARK_CUDA "Build the CUDA back end when nvcc is found" ON)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+add_library(kernelmark_common INTERFACE)
+target_include_directories(kernelmark_common INTERFACE cpp)
+target_compile_options(kernelmark_common INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>)
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+
+# A back end's Python module. `language` names the compiler that reports credit with its kernels.
+function(add_backend_module name language notes)
+  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS ${ARGN}
+                      ${PROJECT_SOURCE_DIR}/cpp/core/registry.cpp)
+  target_link_libraries(${name} PRIVATE kernelmark_common)
+  set_target_properties(${name} PROPERTIES COMPILE_WARNING_AS_ERROR ${KERNELMARK_WERROR})
+  string(STRIP "${CMAKE_${language}_FLAGS} ${CMAKE_${language}_FLAGS_${build_type}} ${notes}" flags)
+  target_compile_definitions(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
+    KM_MODULE=${name}
+    KM_BUILD_TYPE="${CMAKE_BUILD_TYPE}"
+    KM_COMPILER="${CMAKE_${language}_COMPILER_ID}\ ${CMAKE_${language}_COMPILER_VERSION}"
+    KM_FLAGS="${flags}">)
+  install(TARGETS ${name} LIBRARY DESTINATION kernelmark)
+endfunction()
+
+include(cpp/cpu/cpu.cmake)
+include(cpp/gpu/cuda.cmake)
+
+install(FILES suites.yaml DESTINATION kernelmark/data)
+install(FILES cpp/core/kernelmark.h DESTINATION kernelmark/data)

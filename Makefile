@@ -1,0 +1,47 @@
+PYTHON ?= python3
+SUITES ?= suites.yaml
+VENV ?= .venv
+
+BIN := $(VENV)/bin
+NATIVE_SOURCES := $(shell find cpp -type f)
+BUILD_INPUTS := pyproject.toml CMakeLists.txt suites.yaml $(NATIVE_SOURCES)
+# With a GPU and nvcc, the extra that brings CuPy for this toolkit.
+CUPY := $(shell nvidia-smi -L >/dev/null 2>&1 && nvcc --version 2>/dev/null | \
+          sed -n 's/.*release \([0-9]*\)\..*/,cuda\1/p')
+
+.PHONY: run test lint format install clean
+
+run: install
+	$(BIN)/bench run $(SUITES) $(ARGS)
+
+test: install
+	$(BIN)/python -m pytest $(ARGS)
+
+install: $(VENV)/.installed
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# The build tools live in the environment, so that a rebuild compiles only what changed.
+$(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/pip install --quiet "scikit-build-core>=1.0" "nanobind>=3.0,<4" cmake ninja
+	@echo "Compiling the kernels; the first time takes a few minutes."
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pip install --quiet --no-build-isolation \
+	  --config-settings=build-dir=build/dev --editable ".[test,lint$(CUPY)]"
+	@touch $@
+
+FORMATTED := $(shell find cpp tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(FORMATTED)
+	$(BIN)/mypy
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(BIN)/clang-format -i $(FORMATTED)
+
+clean:
+	rm -rf build $(VENV)

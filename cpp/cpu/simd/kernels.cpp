@@ -1,0 +1,22 @@
+// Built once for each instruction set, with KM_ISA naming the namespace. Nothing here may run
+// before the CPU is known to support it: no static constructors, no shared inline functions.
+#include "cpu/kernels.h"
+
+#include "cpu/simd/limit.h"
+#include "cpu/simd/relu.h"
+#include "cpu/simd/rowwise.h"
+#include "cpu/simd/sum.h"
+#include "ops/convert.h"
+
+namespace km::KM_ISA {
+
+void add_kernels(Registry& registry) {
+  add_limits(registry);
+  registry.add("sum", "tuned", tuned_sum);
+  registry.add("sum", "exact", exact_sum);
+  registry.add("relu", "tuned", tuned_relu);
+  registry.add("swiglu", "tuned", tuned_rowwise<Swiglu>);
+  registry.add("convert", "tuned", tuned_rowwise<Convert>);
+}
+
+}  // namespace km::KM_ISA

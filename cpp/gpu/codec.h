@@ -1,0 +1,154 @@
+// Converting two neighbouring values at once, in hardware where the GPU can. Everything else,
+// and every AMD GPU, takes the portable codec, to which tests hold these equal.
+#pragma once
+
+#include "core/formats.h"
+#include "gpu/runtime.h"
+
+#if KM_SM >= 1000 && defined(__CUDA_ARCH_FAMILY_SPECIFIC__) && __has_include(<cuda_fp4.h>)
+#include <cuda_fp4.h>
+#define KM_HAS_FP4 1
+#endif
+
+namespace km::gpu {
+
+// The first value is in the low bits. Higher bits of `codes` are ignored.
+template <class Element>
+KM_DEVICE float2 decode_pair(uint32_t codes) {
+  return make_float2(Element::template decode<float>(int32_t(codes)),
+                     Element::template decode<float>(int32_t(codes >> Element::kBits)));
+}
+
+template <class Element>
+KM_DEVICE uint32_t encode_pair(float first, float second) {
+  return uint32_t(Element::encode(first)) | uint32_t(Element::encode(second)) << Element::kBits;
+}
+
+#if KM_SM
+template <>
+KM_DEVICE float2 decode_pair<Fp16>(uint32_t codes) {
+  float2 pair;
+  asm("{.reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b;}"
+      : "=f"(pair.x), "=f"(pair.y)
+      : "r"(codes));
+  return pair;
+}
+
+template <>
+KM_DEVICE uint32_t encode_pair<Fp16>(float first, float second) {
+  uint32_t codes;
+#if KM_SM >= 800
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(codes) : "f"(first), "f"(second));
+#else
+  asm("{.reg .f16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b};}"
+      : "=r"(codes)
+      : "f"(first), "f"(second));
+#endif
+  return codes;
+}
+#endif
+
+#if KM_SM >= 800
+template <>
+KM_DEVICE uint32_t encode_pair<Bf16>(float first, float second) {
+  uint32_t codes;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(codes) : "f"(first), "f"(second));
+  return codes;
+}
+#endif
+
+#if KM_SM >= 890
+template <>
+KM_DEVICE float2 decode_pair<E4m3>(uint32_t codes) {
+  uint32_t halves;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(uint16_t(codes)));
+  return decode_pair<Fp16>(halves);
+}
+
+template <>
+KM_DEVICE uint32_t encode_pair<E4m3>(float first, float second) {
+  uint16_t codes;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(codes) : "f"(first), "f"(second));
+  return codes;
+}
+#endif
+
+#if KM_HAS_FP4
+template <>
+KM_DEVICE float2 decode_pair<E2m1>(uint32_t codes) {
+  const __half2_raw halves = __nv_cvt_fp4x2_to_halfraw2(uint8_t(codes), __NV_E2M1);
+  return decode_pair<Fp16>(halves.x | uint32_t{halves.y} << 16);
+}
+
+template <>
+KM_DEVICE uint32_t encode_pair<E2m1>(float first, float second) {
+  return __nv_cvt_float2_to_fp4x2(make_float2(first, second), __NV_E2M1, cudaRoundNearest);
+}
+#elif KM_SM
+// Laid over a float32's lowest exponents, a code is its value over 2^126. Subnormals are free here.
+template <>
+KM_DEVICE float2 decode_pair<E2m1>(uint32_t codes) {
+  const auto decode = [](uint32_t code_on_top) {
+    return bit_cast<float>(int32_t(code_on_top) >> 6 & 0x81C00000) * 0x1p126f;
+  };
+  return make_float2(decode(codes << 28), decode(codes << 24));
+}
+
+// The code of a magnitude is round(min(2a, a + 2, a / 2 + 4, 7)); adding 2^23 does the rounding.
+template <>
+KM_DEVICE uint32_t encode_pair<E2m1>(float first, float second) {
+  const auto encode = [](float value) {
+    constexpr float kRounder = 0x1p23f;
+    const float a = fabsf(value);
+    const float code = fminf(fminf(fmaf(a, 2, kRounder), a + (kRounder + 2)),
+                             fminf(fmaf(a, 0.5f, kRounder + 4), kRounder + 7));
+    return (bit_cast<uint32_t>(code) & 7) | (bit_cast<uint32_t>(value) >> 28 & ~7u);
+  };
+  return encode(first) + encode(second) * 16;
+}
+#endif
+
+struct Decoder {
+  template <class Element>
+  static KM_DEVICE float decode(int32_t code) {
+    if constexpr (Element::kBits == 32) {
+      return bit_cast<float>(code);
+    } else {
+      return decode_pair<Element>(code).x;
+    }
+  }
+};
+
+template <class Element, int Count>
+KM_DEVICE void decode_all(const uint32_t* words, float* values) {
+#pragma unroll
+  for (int i = 0; i < Count; i += 2) {
+    if constexpr (Element::kBits == 32) {
+      values[i] = bit_cast<float>(words[i]);
+      values[i + 1] = bit_cast<float>(words[i + 1]);
+    } else {
+      const int bit = i * Element::kBits;
+      const float2 pair = decode_pair<Element>(words[bit / 32] >> bit % 32);
+      values[i] = pair.x;
+      values[i + 1] = pair.y;
+    }
+  }
+}
+
+// `words` must start as zeros.
+template <class Element, int Count>
+KM_DEVICE void encode_all(const float* values, uint32_t* words) {
+  constexpr int kStep = Element::kBits == 32 ? 1 : 2;
+#pragma unroll
+  for (int i = 0; i < Count; i += kStep) {
+    if constexpr (Element::kBits == 32) {
+      words[i] = bit_cast<uint32_t>(values[i]);
+    } else {
+      const int bit = i * Element::kBits;
+      words[bit / 32] += encode_pair<Element>(values[i], Count == 1 ? 0 : values[i + 1])
+                         << bit % 32;
+    }
+  }
+}
+
+}  // namespace km::gpu

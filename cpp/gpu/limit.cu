@@ -1,0 +1,99 @@
+// Moving a case's bytes and nothing else, 16 at a time. Each block takes the same fraction of every
+// buffer. The best depth varies with the size, so the runner races them.
+#include "gpu/kernels.h"
+#include "gpu/memory.h"
+#include "ops/limit.h"
+
+namespace km::gpu {
+namespace {
+
+constexpr int kThreads = 256;
+constexpr int kUnit = 16;
+
+template <class Byte>
+struct Share {
+  Byte* start;
+  int64_t bytes;
+  int block_bytes;
+
+  KM_DEVICE int64_t offset(int turn) const {
+    return int64_t{blockIdx.x} * block_bytes + (turn * kThreads + threadIdx.x) * kUnit;
+  }
+  KM_DEVICE bool has(int turn) const {
+    return int(turn * kThreads + threadIdx.x) * kUnit < block_bytes && offset(turn) < bytes;
+  }
+};
+
+template <int Reads, int Writes>
+struct Shares {
+  Share<const uint8_t> in[Reads];
+  Share<uint8_t> out[Writes + 1];
+  uint32_t* sink;
+};
+
+// Buffers are aligned, and a read of the last unit may run into the guard.
+template <int Reads, int Writes, int Depth>
+__global__ void __launch_bounds__(kThreads) move_bytes(const Shares<Reads, Writes> shares) {
+  Words<kUnit> loaded[Reads][Depth] = {}, mixed{};
+#pragma unroll
+  for (int i = 0; i < Reads * Depth; ++i) {
+    const auto& in = shares.in[i / Depth];
+    if (in.has(i % Depth)) {
+      loaded[i / Depth][i % Depth] = Words<kUnit>::load<kUnit>(in.start + in.offset(i % Depth));
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < Reads * Depth * 4; ++i) {
+    mixed.word[i % 4] ^= loaded[i / 4 / Depth][i / 4 % Depth].word[i % 4];
+  }
+#pragma unroll
+  for (int i = 0; i < Writes * Depth; ++i) {
+    const auto& out = shares.out[i / Depth];
+    if (!out.has(i % Depth)) continue;
+    const int64_t offset = out.offset(i % Depth);
+    if (offset + kUnit <= out.bytes) {
+      mixed.store<kUnit>(out.start + offset);
+    } else {
+      for (int64_t at = offset; at < out.bytes; ++at) out.start[at] = 0;
+    }
+  }
+  // All but never true, yet it makes threads that write nothing do their reads.
+  if ((mixed.word[0] ^ mixed.word[1]) + (mixed.word[2] ^ mixed.word[3]) == 0x9E3779B9) {
+    *shares.sink = 0;
+  }
+}
+
+template <int Depth, int Reads = 1, int Writes = 0>
+const char* move(const km_call* call) {
+  const LimitCall limit(call);
+  if constexpr (Reads < KM_MAX_INPUTS && Writes == 0) {
+    if (limit.reads > Reads) return move<Depth, Reads + 1>(call);
+  }
+  if constexpr (Writes < KM_MAX_OUTPUTS) {
+    if (limit.writes > Writes) return move<Depth, Reads, Writes + 1>(call);
+  }
+  const int64_t blocks = ceil_div(limit.longest, kThreads * Depth * kUnit);
+  // Whole sectors, so that no two blocks fetch or write the same one.
+  const auto block_bytes = [&](int64_t bytes) { return int(ceil_div(bytes, blocks * 32) * 32); };
+  Shares<Reads, Writes> shares{{}, {}, static_cast<uint32_t*>(call->scratch)};
+  for (int i = 0; i < Reads; ++i) {
+    shares.in[i] = {limit.in[i], limit.in_bytes[i], block_bytes(limit.in_bytes[i])};
+  }
+  for (int i = 0; i < Writes; ++i) {
+    shares.out[i] = {limit.out[i], limit.out_bytes[i], block_bytes(limit.out_bytes[i])};
+  }
+  return launch(move_bytes<Reads, Writes, Depth>, blocks, kThreads, call, shares);
+}
+
+}  // namespace
+
+void add_limits(Registry& registry) {
+  for (const char* op : {"read_limit", "copy_limit"}) {
+    registry.add(op, "depth_1", move<1>);
+    registry.add(op, "depth_2", move<2>);
+    registry.add(op, "depth_4", move<4>);
+    registry.add(op, "depth_8", move<8>);
+  }
+}
+
+}  // namespace km::gpu

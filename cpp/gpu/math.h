@@ -1,0 +1,78 @@
+// The arithmetic that ops/swiglu.h asks of a back end, on the GPU's special-function unit.
+#pragma once
+
+#include "gpu/runtime.h"
+#include "ops/swiglu.h"
+
+namespace km::gpu {
+
+// A NaN in `value` comes through.
+KM_DEVICE float at_least(float value, float low) {
+#if KM_SM >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(low));
+  return value;
+#else
+  return greater(value, low);
+#endif
+}
+
+KM_DEVICE float at_most(float value, float high) {
+#if KM_SM >= 800
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(high));
+  return value;
+#else
+  return lesser(value, high);
+#endif
+}
+
+// The bit pattern of the largest magnitude, or of a NaN if there is one.
+template <int Count>
+KM_DEVICE int32_t peak_bits(const float* values) {
+  float peak = fabsf(values[0]);
+#pragma unroll
+  for (int i = 1; i < Count; ++i) {
+    const float next = fabsf(values[i]);
+    peak = KM_SM >= 800 || next == next ? at_least(peak, next) : next;
+  }
+  return bit_cast<int32_t>(peak) & kMagnitudeMask;
+}
+
+KM_DEVICE float fast_exp2(float x) {
+#if KM_SM
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return exp2f(x);
+#endif
+}
+
+KM_DEVICE float fast_reciprocal(float x) {
+#if KM_SM
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return 1 / x;
+#endif
+}
+
+// `Precise` corrects the rounding of the exponent, which only a float32 output can show.
+template <bool Precise>
+struct DeviceMath {
+  static KM_DEVICE float clamp(float value, float low, float high) {
+    return at_least(at_most(value, high), low);
+  }
+
+  static KM_DEVICE float swish(float gate, const Slope& slope) {
+    if constexpr (Precise) {
+      constexpr float kLn2 = 0.69314718f;
+      const float z = clamp(gate, slope.lowest, slope.highest);
+      const float exponent = z * slope.high;
+      const float lost = fmaf(z, slope.low, fmaf(z, slope.high, -exponent));
+      return gate * fast_reciprocal(fmaf(fast_exp2(exponent), fmaf(lost, kLn2, 1), 1));
+    } else {
+      return gate * fast_reciprocal(1 + fast_exp2(gate * slope.high));
+    }
+  }
+};
+
+}  // namespace km::gpu

@@ -1,0 +1,66 @@
+// The differences between CUDA and HIP, and launching a kernel on a call's stream.
+#pragma once
+
+#include "core/kernelmark.h"
+#include "core/portable.h"
+
+#if defined(KM_HIP)
+#include <hip/hip_runtime.h>
+#define KM_GPU(name) hip##name
+#else
+#include <cuda_runtime.h>
+#define KM_GPU(name) cuda##name
+#endif
+
+// NVIDIA's compute capability times 100 in device code, and 0 in all other code.
+#if defined(__CUDA_ARCH__)
+#define KM_SM __CUDA_ARCH__
+#else
+#define KM_SM 0
+#endif
+
+#define KM_DEVICE __device__ __forceinline__
+
+namespace km::gpu {
+
+using Stream = KM_GPU(Stream_t);
+
+inline const char* error_text(KM_GPU(Error_t) status) {
+  return status == KM_GPU(Success) ? nullptr : KM_GPU(GetErrorString)(status);
+}
+
+#if defined(__CUDACC__) || defined(__HIPCC__)
+constexpr int64_t kMaxBlocks = 0x7FFFFFFF;
+
+template <class... Parameters, class... Arguments>
+const char* launch(void (*kernel)(Parameters...), int64_t blocks, int threads, const km_call* call,
+                   Arguments... arguments) {
+  if (blocks == 0) return nullptr;
+  if (blocks > kMaxBlocks) return "the array needs more blocks than one launch can have";
+  kernel<<<unsigned(blocks), threads, 0, static_cast<Stream>(call->stream)>>>(arguments...);
+  return error_text(KM_GPU(GetLastError)());
+}
+
+// Every lane of the wave must take part. Distances under 32 keep to groups of 32 lanes, so the
+// result is the same on waves of 64.
+template <class T>
+KM_DEVICE T shuffle_xor(T value, int distance) {
+#if defined(__HIP_PLATFORM_AMD__)
+  return __shfl_xor(value, distance);
+#else
+  return __shfl_xor_sync(0xFFFFFFFF, value, distance);
+#endif
+}
+
+// Combines each aligned group of `Lanes` lanes, and gives the result to all of them.
+template <int Lanes, class T, class Combine>
+KM_DEVICE T fold_lanes(T value, Combine combine) {
+#pragma unroll
+  for (int distance = Lanes / 2; distance > 0; distance /= 2) {
+    value = combine(value, shuffle_xor(value, distance));
+  }
+  return value;
+}
+#endif
+
+}  // namespace km::gpu

@@ -1,0 +1,54 @@
+from collections.abc import Callable, Sequence
+
+KERNELS: dict[tuple[str, str], int | str]
+INSTRUCTION_SET: str
+COMPILER: str
+FLAGS: str
+BUILD_TYPE: str
+SCRATCH_BYTES: int
+MAX_THREADS: int
+
+class Call:
+    def __init__(
+        self,
+        inputs: tuple[int, ...],
+        outputs: tuple[int, ...],
+        ints: tuple[int, ...],
+        reals: tuple[float, ...],
+        threads: int,
+        stream: int,
+        scratch: int,
+        /,
+    ) -> None: ...
+
+class NativeLoop:
+    def __init__(
+        self,
+        kernel: int,
+        call: Call,
+        input_strides: tuple[int, ...],
+        output_strides: tuple[int, ...],
+        slots: int,
+        /,
+    ) -> None: ...
+    def run(self, slot: int, count: int, /) -> tuple[float, float]: ...
+
+def time_python(
+    function: Callable[..., object], arguments: list[tuple[object, ...]], count: int, /
+) -> tuple[tuple[float, float], object]: ...
+def call(
+    kernel: int,
+    inputs: tuple[int, ...],
+    outputs: tuple[int, ...],
+    ints: tuple[int, ...],
+    reals: tuple[float, ...],
+    threads: int,
+    /,
+) -> None: ...
+def address_of(array: object, /) -> int: ...
+def sum_buffer(array: object, /) -> float | None: ...
+def set_default_threads(threads: int, /) -> None: ...
+def pin_threads(cpus: Sequence[int], threads: int, /) -> None: ...
+def unpin_threads(cpus: Sequence[int], /) -> None: ...
+def wait_for_idle_threads(most_seconds: float, /) -> None: ...
+def die_with_parent() -> None: ...

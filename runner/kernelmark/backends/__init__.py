@@ -1,0 +1,7 @@
+"""Where arrays live, and how a kernel is launched and timed there."""
+
+from kernelmark.backends.base import Backend
+from kernelmark.backends.cpu import CpuBackend
+from kernelmark.backends.cuda import CudaBackend
+
+BACKENDS: dict[str, type[Backend]] = {"cpu": CpuBackend, "cuda": CudaBackend}

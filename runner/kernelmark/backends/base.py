@@ -1,0 +1,99 @@
+"""What the engine needs of a back end."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from kernelmark.formats import Array
+from kernelmark.ops.compute import Compute
+
+if TYPE_CHECKING:
+    from kernelmark.backends.dataset import Dataset
+    from kernelmark.backends.loops import Entry
+
+
+class Unavailable(Exception):
+    """Something cannot run here. The message gives the reason and the remedy."""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What a back end offers on this machine."""
+
+    obstacle: str | None = None
+    facts: dict[str, str] = field(default_factory=dict)
+    # For each (op, variant), the kernel's address in the process that looked, or its obstacle.
+    natives: Mapping[tuple[str, str], int | str] = field(default_factory=dict)
+    memory_bytes: int = 0
+    cache_bytes: int = 0
+
+
+class Sample(NamedTuple):
+    calls: int
+    seconds: float
+    cpu_seconds: float
+
+
+class Timer(ABC):
+    """One kernel, bound to a dataset."""
+
+    # Says how the time differs from the back end's usual one, if it does.
+    note: str | None = None
+
+    @abstractmethod
+    def call(self) -> Sample:
+        """One plain call on the dataset's checked slot, waited for."""
+
+    @abstractmethod
+    def measure(self, calls: int) -> Sample:
+        """Times about that many calls; fewer only if the back end can do no more."""
+
+    def replay(self) -> Sample:
+        """Like `call`, but by the route that `measure` takes."""
+        return self.call()
+
+
+class Backend(ABC):
+    """Only workers make instances."""
+
+    default_cache: ClassVar[str]
+    alignment: ClassVar[int]
+    most_slots: ClassVar[int]
+    # The range of a sample's length in seconds: short against drift, long against the timer.
+    shortest_slice: ClassVar[float]
+    usual_slice: ClassVar[float]
+    usual_bytes_per_second: ClassVar[float]  # For the progress bar alone.
+
+    inventory: Inventory
+
+    @classmethod
+    def inventory_without_runtime(cls) -> Inventory | None:
+        """The inventory, if it can be known without loading a device runtime."""
+        return None
+
+    @abstractmethod
+    def compute(self, seed: int) -> Compute: ...
+
+    @abstractmethod
+    def allocate(self, size: int) -> tuple[Array, int]:
+        """Aligned bytes, and their address."""
+
+    @abstractmethod
+    def fingerprint(self, data: Array) -> object:
+        """A hash of bytes whose count is a multiple of 8."""
+
+    @abstractmethod
+    def timer(self, entry: Entry, dataset: Dataset, threads: int) -> Timer: ...
+
+    @abstractmethod
+    def rest(self) -> None:
+        """Ends whatever timers have set up, before array code runs."""
+
+    @abstractmethod
+    def release_memory(self) -> None: ...
+
+    def is_healthy(self) -> bool:
+        return True

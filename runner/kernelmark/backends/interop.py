@@ -1,0 +1,53 @@
+"""Handing a dataset's arrays to Python kernels, in the library that each one wants."""
+
+import functools
+import importlib
+import importlib.util
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelmark.backends.base import Unavailable
+from kernelmark.formats import BFLOAT16, Array
+
+
+class ArrayKind(NamedTuple):
+    module: str
+    backend: str
+
+
+ARRAY_KINDS = {
+    "numpy": ArrayKind("numpy", "cpu"),
+    "torch": ArrayKind("torch", "cpu"),
+    "cupy": ArrayKind("cupy", "cuda"),
+    "torch.cuda": ArrayKind("torch", "cuda"),
+}
+
+
+@functools.cache
+def missing_library(arrays: str) -> str | None:
+    module = ARRAY_KINDS[arrays].module
+    if importlib.util.find_spec(module) is None:
+        return f"{module} is not installed; pip install {module}"
+    return None
+
+
+def import_library(arrays: str) -> None:
+    name = ARRAY_KINDS[arrays].module
+    try:
+        module = importlib.import_module(name)
+    except (ImportError, OSError) as error:
+        raise Unavailable(f"{name} fails to import ({error}); install it again") from None
+    if arrays == "torch.cuda" and not module.cuda.is_available():
+        raise Unavailable("this torch cannot use the GPU; install a CUDA build of it")
+
+
+def convert(array: Array, arrays: str) -> Array:
+    """The same memory as `array`, which is NumPy's or CuPy's."""
+    if array is None or ARRAY_KINDS[arrays].module != "torch":
+        return array
+    import torch
+
+    if array.dtype == BFLOAT16:
+        return convert(array.view(np.int16), arrays).view(torch.bfloat16)
+    return torch.from_numpy(array) if arrays == "torch" else torch.as_tensor(array, device="cuda")

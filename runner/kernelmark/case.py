@@ -1,0 +1,106 @@
+"""What a suite expands to: cases, in groups that share one dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kernelmark import values
+from kernelmark.values import Work
+
+if TYPE_CHECKING:
+    from kernelmark.ops.base import Operation
+
+Value = int | float | str
+
+
+def read_with(reader: Callable[[str], object], **options: Any) -> Any:
+    """A dataclass field that a suite file can set."""
+    return field(metadata={"read": reader}, **options)
+
+
+@dataclass(frozen=True)
+class Settings:
+    min_time: Work = read_with(values.work, default=Work(seconds=0.1))
+    max_time: float = read_with(values.seconds, default=0.5)
+    precision: float = read_with(values.positive(values.fraction), default=0.01)
+    warmup: float | None = read_with(values.seconds, default=None)
+    repetitions: int = read_with(lambda text: values.whole_number(text, 1, 10_000), default=1)
+    timeout: float = read_with(values.positive(values.seconds), default=120.0)
+    seed: int = read_with(values.whole_number, default=0)
+    cache: str | None = read_with(values.choice("hot", "cold"), default=None)
+    tolerance: float | None = read_with(values.fraction, default=None)
+
+
+@dataclass(frozen=True)
+class Native:
+    """A kernel in the back end's own module."""
+
+    op: str
+    variant: str
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A library's way to do the operation. `build` takes the operation and returns the function."""
+
+    arrays: str
+    build: Callable[[Any], Callable[..., object]]
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    arrays: str
+    path: Path
+    function: str
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    backend: str
+    code: Native | Peer | UserFunction
+    threaded: bool = False
+    # How the kernel rounds, in the operation's own words; this chooses the error bound.
+    rounding: str = "float32"
+    # Parameter values without which the kernel does not apply.
+    requires: Mapping[str, Value] = field(default_factory=dict)
+
+    @property
+    def is_users(self) -> bool:
+        return not isinstance(self.code, Native | Peer)
+
+    def mismatch(self, params: Mapping[str, Value]) -> str | None:
+        for name, value in self.requires.items():
+            if params[name] != value:
+                return f"takes only {name} {value}"
+        return None
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    kernel: Kernel
+    threads: int
+    baseline: str | None = None  # The name of the case that its speed-up is relative to.
+
+
+@dataclass(frozen=True)
+class Group:
+    suite: str
+    op: Operation
+    backend: str
+    settings: Settings
+    cases: tuple[Case, ...]
+    size_origin: str  # Where the user set the size, for messages.
+
+
+def show_value(value: Value) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def case_name(suite: str, kernel: str, params: Mapping[str, Value], threads: int) -> str:
+    parts = (f"{name}:{show_value(value)}" for name, value in params.items())
+    return "/".join((suite, kernel, *parts, f"threads:{threads}"))

@@ -1,0 +1,1 @@
+"""Running groups in workers: checking, sampling and surviving faults."""

@@ -1,0 +1,47 @@
+"""Finding the fastest way to move a group's bytes, on its own buffers and threads."""
+
+import statistics
+
+from kernelmark import machine
+from kernelmark.backends.base import Backend
+from kernelmark.backends.dataset import Dataset
+from kernelmark.backends.loops import NativeEntry
+from kernelmark.engine.sampling import Runner, Sampler
+
+_INPUT_SLOTS = 4  # KM_MAX_INPUTS
+# Below this, one thread may beat a team, and is then the limit for the team too.
+_SMALL_BYTES = 16 << 20
+# How far behind the leader a variant may be after each heat, and stay in the race.
+_MARGINS = (1.5, 1.2, 1.1)
+_LONG_CALL = 0.02  # Steady enough to be judged on one heat.
+_FINALISTS = 2
+
+
+def race_limits(dataset: Dataset, backend: Backend, sampler: Sampler, threads: int) -> list[Runner]:
+    """The best variants. More than one, since noise can hide which of two is faster."""
+    reads, writes = dataset.op.traffic()
+    if not any(reads):
+        return []
+    sizes = (*reads, *[0] * (_INPUT_SLOTS - len(reads)), *writes)
+    kind = "copy_limit" if any(writes) else "read_limit"
+    teams = {min(threads, len(machine.cpus()))}
+    if sum(sizes) < _SMALL_BYTES:
+        teams.add(1)
+    times: dict[Runner, list[float]] = {
+        Runner(backend.timer(NativeEntry(address, sizes), dataset, team)): []
+        for (op, _), address in backend.inventory.natives.items()
+        if op == kind and isinstance(address, int)
+        for team in teams
+    }
+    ranking = list(times)
+    for margin in _MARGINS:
+        for runner in sampler.shuffled(ranking):
+            runner.sample(sampler.slice)
+            times[runner].append(runner.call_seconds)
+        # Noise only ever adds time, so the better half of the heats says most.
+        score = {runner: statistics.median_low(times[runner]) for runner in ranking}
+        best = min(score.values())
+        ranking = sorted((r for r in ranking if score[r] <= best * margin), key=score.__getitem__)
+        if len(ranking) <= _FINALISTS or best > _LONG_CALL:
+            break
+    return ranking[:_FINALISTS]

@@ -1,0 +1,70 @@
+"""What passes between the supervisor and a worker."""
+
+import mmap
+import time
+from dataclasses import dataclass
+
+from kernelmark.case import Group
+from kernelmark.results.measurement import Measurement
+
+
+@dataclass(frozen=True)
+class TakeInventory:
+    """Answered by an Inventory."""
+
+    backend: str
+
+
+@dataclass(frozen=True)
+class RunGroup:
+    """Answered by any Failures and Skips as they happen, and then by one of the endings below."""
+
+    group: Group
+    dry_run: bool
+
+
+@dataclass(frozen=True)
+class Finished:
+    measurements: list[Measurement]
+
+
+class Spoilt(Exception):
+    """The kernel last reported has left the worker unusable."""
+
+
+class UnknownCulprit(Exception):
+    """Some kernel damaged the dataset while several were being sampled."""
+
+
+class GroupError(Exception):
+    """The group failed through no one kernel's fault."""
+
+
+class Status:
+    """What the worker is doing, in shared memory: it survives a crash, and wakes nobody."""
+
+    SIZE = 24
+    _CASE, _SINCE, _PROGRESS = range(3)
+
+    def __init__(self, descriptor: int) -> None:
+        self._fields = memoryview(mmap.mmap(descriptor, self.SIZE)).cast("d")
+
+    def enter(self, case_index: int) -> None:
+        self._fields[self._SINCE] = time.monotonic()
+        self._fields[self._CASE] = case_index + 1
+
+    def leave(self) -> None:
+        self._fields[self._CASE] = 0
+
+    def running(self) -> tuple[int, float] | None:
+        """The index of the case whose code is running, and the seconds for which it has been."""
+        number = int(self._fields[self._CASE])
+        return (number - 1, time.monotonic() - self._fields[self._SINCE]) if number else None
+
+    @property
+    def progress(self) -> float:
+        return self._fields[self._PROGRESS]
+
+    @progress.setter
+    def progress(self, fraction: float) -> None:
+        self._fields[self._PROGRESS] = fraction

@@ -1,0 +1,140 @@
+"""Running groups in workers, so that a crash or a hang costs one case."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from kernelmark.backends import BACKENDS
+from kernelmark.backends.base import Inventory
+from kernelmark.case import Case, Group
+from kernelmark.engine.process import Worker, WorkerDied
+from kernelmark.engine.protocol import (
+    Finished,
+    GroupError,
+    RunGroup,
+    TakeInventory,
+    UnknownCulprit,
+)
+from kernelmark.results.measurement import Measurement
+from kernelmark.results.model import Failure, Skip, Status
+
+# Seldom, since each look takes a core from the kernel.
+_POLL_SECONDS = 0.25
+_INVENTORY_SECONDS = 120
+
+
+@dataclass
+class Outcome:
+    """Filled as a group runs, so that it is of use after an interruption too."""
+
+    measurements: list[Measurement] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+    skipped: list[Skip] = field(default_factory=list)
+
+    def fail(self, cases: Sequence[Case], status: Status, message: str) -> None:
+        self.failed += (
+            Failure(case.name, case.kernel.name, status, message, case.threads)
+            for case in self.unsettled(cases)
+        )
+
+    def unsettled(self, cases: Sequence[Case]) -> tuple[Case, ...]:
+        settled = {
+            result.name
+            for part in (self.measurements, self.failed, self.skipped)
+            for result in part
+        }
+        return tuple(case for case in cases if case.name not in settled)
+
+
+class Supervisor:
+    def __init__(self, dry_run: bool = False) -> None:
+        self._dry_run = dry_run
+        self._worker: Worker | None = None
+        self._inventories: dict[str, Inventory] = {}
+
+    def __enter__(self) -> Supervisor:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._dismiss_worker()
+
+    def _dismiss_worker(self) -> None:
+        if self._worker:
+            self._worker.kill()
+        self._worker = None
+
+    def _ask(self, request: object) -> Worker:
+        self._worker = self._worker or Worker()
+        self._worker.send(request)
+        return self._worker
+
+    def inventory(self, backend: str) -> Inventory:
+        if backend not in self._inventories:
+            known = BACKENDS[backend].inventory_without_runtime()
+            self._inventories[backend] = known or self._take_inventory(backend)
+        return self._inventories[backend]
+
+    def _take_inventory(self, backend: str) -> Inventory:
+        try:
+            answer = self._ask(TakeInventory(backend)).receive(_INVENTORY_SECONDS)
+        except WorkerDied as death:
+            answer = death
+        if isinstance(answer, Inventory):
+            return answer
+        self._dismiss_worker()
+        return Inventory(f"{backend} failed to start ({answer or 'it hung'}); check its driver")
+
+    def run(self, group: Group, outcome: Outcome, on_progress: Callable[[float], None]) -> None:
+        """Settles every case. After a fault, those that remain start again in a new worker."""
+        while cases := outcome.unsettled(group.cases):
+            remaining = dataclasses.replace(group, cases=cases)
+            ending = self._attempt(remaining, outcome, on_progress)
+            if isinstance(ending, Finished):
+                outcome.measurements += ending.measurements
+                return
+            self._dismiss_worker()
+            if isinstance(ending, GroupError):
+                outcome.fail(cases, "error", str(ending))
+            elif isinstance(ending, UnknownCulprit):
+                self._find_culprit(remaining, outcome, on_progress)
+
+    def _attempt(
+        self, group: Group, outcome: Outcome, on_progress: Callable[[float], None]
+    ) -> object:
+        worker = self._ask(RunGroup(group, self._dry_run))
+        timeout = group.settings.timeout
+        while True:
+            try:
+                message = worker.receive(min(_POLL_SECONDS, timeout))
+            except WorkerDied as death:
+                running = worker.status.running()
+                if not running and len(group.cases) > 1:
+                    return UnknownCulprit()
+                outcome.fail([group.cases[running[0] if running else 0]], "crashed", str(death))
+                return None
+            if isinstance(message, Failure):
+                outcome.failed.append(message)
+            elif isinstance(message, Skip):
+                outcome.skipped.append(message)
+            elif message is not None:
+                return message
+            elif (running := worker.status.running()) and running[1] > timeout:
+                outcome.fail([group.cases[running[0]]], "timeout", f"no answer in {timeout:g} s")
+                return None
+            else:
+                on_progress(worker.status.progress)
+
+    def _find_culprit(
+        self, group: Group, outcome: Outcome, on_progress: Callable[[float], None]
+    ) -> None:
+        """Runs each case alone. If one fails, the others stay unsettled, to be paired again."""
+        alone = Outcome()
+        for case in outcome.unsettled(group.cases):
+            self.run(dataclasses.replace(group, cases=(case,)), alone, on_progress)
+            self._dismiss_worker()
+        outcome.failed += alone.failed
+        outcome.skipped += alone.skipped
+        if not alone.failed:
+            outcome.measurements += alone.measurements

@@ -1,0 +1,212 @@
+"""One group in a worker: load the kernels, check them, sample them, and check them again."""
+
+from __future__ import annotations
+
+import contextlib
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelmark import machine
+from kernelmark.backends import interop
+from kernelmark.backends.base import Backend, Unavailable
+from kernelmark.backends.dataset import Dataset, Ring
+from kernelmark.case import Case, Group, Native
+from kernelmark.engine.limit import race_limits
+from kernelmark.engine.loading import load
+from kernelmark.engine.protocol import Spoilt, Status, UnknownCulprit
+from kernelmark.engine.sampling import Runner, Sampler
+from kernelmark.engine.verification import POISON_AFTER, POISON_BEFORE, Verifier
+from kernelmark.ops.base import Accuracy, Mismatch
+from kernelmark.results import model
+from kernelmark.results.measurement import Measurement, Repetition
+
+# Users' code may be slow at first in ways that ours is known not to be.
+_USERS_WARMUP = 0.2
+# The share of a group's time that checking takes on either side of sampling, for the progress bar.
+_CHECK_SHARE = 0.2
+
+
+@dataclass(eq=False)
+class _Entrant:
+    case: Case
+    runner: Runner
+    accuracy: Accuracy = field(default_factory=lambda: Accuracy(0.0))
+    repetitions: list[Repetition] = field(default_factory=list)
+
+
+class _Blamed(Exception):
+    """A kernel's failure, already reported."""
+
+
+def _describe(error: BaseException) -> str:
+    """The traceback without our own frames."""
+    described = traceback.TracebackException.from_exception(error)
+    ours = (str(Path(__file__).parents[1]), "<frozen ")
+    described.stack[:] = [frame for frame in described.stack if not frame.filename.startswith(ours)]
+    return "".join(described.format()).rstrip()
+
+
+class Trial:
+    def __init__(
+        self, group: Group, backend: Backend, status: Status, report: Callable[[object], None]
+    ) -> None:
+        self._group, self._backend, self._status, self._report = group, backend, status, report
+        status.progress = 0.0
+        ring = Ring.of(group, type(backend), backend.inventory.cache_bytes)
+        self._dataset = Dataset(group.op, ring, backend)
+        self._entrants: list[_Entrant] = []
+        self._indices = {case.name: index for index, case in enumerate(group.cases)}
+
+    def run(self, dry_run: bool) -> list[Measurement]:
+        try:
+            return self._run(dry_run)
+        finally:
+            # Runners refer back to this trial; without this, the buffers would wait for a collection.
+            self._entrants.clear()
+
+    def _run(self, dry_run: bool) -> list[Measurement]:
+        group = self._group
+        verifier = Verifier(group.op, self._dataset, self._backend, group.settings)
+        for case in group.cases:
+            with contextlib.suppress(_Blamed):
+                self._entrants.append(self._enter(case))
+        self._check_all(verifier, POISON_BEFORE, progress_from=0.0)
+        if dry_run:
+            self._time_one_call()
+        else:
+            self._sample()
+        self._blame_damage(verifier)
+        self._check_all(verifier, POISON_AFTER, progress_from=1 - _CHECK_SHARE)
+        if self._standing() and (probe := group.op.probe()):
+            del verifier
+            verifier = Verifier(probe, self._dataset, self._backend, group.settings)
+            self._check_all(verifier, POISON_BEFORE, is_probe=True)
+        pairing = uuid.uuid4().hex
+        return [self._measurement(entrant, pairing) for entrant in self._standing()]
+
+    def _standing(self) -> list[_Entrant]:
+        return [entrant for entrant in self._entrants if not entrant.runner.failed]
+
+    def _fail(self, case: Case, status: model.Status, message: str) -> None:
+        self._report(model.Failure(case.name, case.kernel.name, status, message, case.threads))
+
+    @contextlib.contextmanager
+    def _blaming(self, case: Case) -> Iterator[None]:
+        """Whatever goes wrong inside, a crash or a hang included, is this case's fault."""
+        self._status.enter(self._indices[case.name])
+        try:
+            yield
+        except BaseException as error:
+            self._fail(case, "error", _describe(error))
+            raise (_Blamed if self._backend.is_healthy() else Spoilt) from None
+        finally:
+            self._status.leave()
+
+    def _enter(self, case: Case) -> _Entrant:
+        if not isinstance(case.kernel.code, Native):
+            try:
+                interop.import_library(case.kernel.code.arrays)
+            except Unavailable as obstacle:
+                self._report(model.Skip(case.name, case.kernel.name, str(obstacle)))
+                raise _Blamed from None
+
+        @contextlib.contextmanager
+        def watch(runner: Runner) -> Iterator[None]:
+            try:
+                with self._blaming(case):
+                    yield
+            except _Blamed:
+                runner.failed = True
+
+        with self._blaming(case):
+            entry = load(case.kernel, self._group.op, self._backend)
+            timer = self._backend.timer(entry, self._dataset, case.threads)
+        return _Entrant(case, Runner(timer, watch))
+
+    def _check_all(
+        self, verifier: Verifier, poison: int, progress_from: float = 1.0, is_probe: bool = False
+    ) -> None:
+        standing = self._standing()
+        for index, entrant in enumerate(standing):
+            try:
+                accuracy = self._check(entrant, verifier, poison)
+            except Mismatch as mismatch:
+                self._fail(entrant.case, "wrong", str(mismatch))
+                entrant.runner.failed = True
+            except _Blamed:
+                entrant.runner.failed = True
+            else:
+                if not is_probe:
+                    entrant.accuracy = max(entrant.accuracy, accuracy)
+            self._status.progress = min(1, progress_from + _CHECK_SHARE * index / len(standing))
+
+    def _check(self, entrant: _Entrant, verifier: Verifier, poison: int) -> Accuracy:
+        def call() -> None:
+            with self._blaming(entrant.case):
+                entrant.runner.timer.replay()
+
+        return verifier.check(call, entrant.case.kernel.rounding, poison)
+
+    def _time_one_call(self) -> None:
+        for entrant in self._standing():
+            runner = entrant.runner
+            with runner.watch(runner):
+                runner.record(0, runner.timer.call())
+                entrant.repetitions.append(Repetition(runner.series, None))
+
+    def _sample(self) -> None:
+        settings, entrants = self._group.settings, self._standing()
+        sampler = Sampler(settings, self._backend)
+        limits = {
+            threads: race_limits(self._dataset, self._backend, sampler, threads)
+            for threads in sorted({entrant.case.threads for entrant in entrants})
+        }
+        runners = {entrant.case.name: entrant.runner for entrant in entrants}
+        for entrant in entrants:
+            case, runner = entrant.case, entrant.runner
+            runner.partners = [*limits[case.threads]]
+            if case.baseline in runners and case.baseline != case.name:
+                runner.partners.append(runners[case.baseline])
+            usual_warmup = _USERS_WARMUP if case.kernel.is_users else 0.0
+            sampler.warm_up(runner, usual_warmup if settings.warmup is None else settings.warmup)
+
+        for index in range(settings.repetitions):
+
+            def on_progress(fraction: float, index: int = index) -> None:
+                done = (index + fraction) / settings.repetitions
+                self._status.progress = _CHECK_SHARE + (1 - 2 * _CHECK_SHARE) * done
+
+            sampler.run([entrant.runner for entrant in self._standing()], on_progress)
+            for entrant in self._standing():
+                series = entrant.runner.series
+                fractions = (
+                    limit.series.over(series).value for limit in limits[entrant.case.threads]
+                )
+                entrant.repetitions.append(Repetition(series, min(fractions, default=None)))
+
+    def _blame_damage(self, verifier: Verifier) -> None:
+        if not (damage := verifier.damage()):
+            return
+        if len(self._entrants) > 1:
+            raise UnknownCulprit
+        for entrant in self._standing():
+            self._fail(entrant.case, "wrong", f"{damage} while it was being timed")
+            entrant.runner.failed = True
+
+    def _measurement(self, entrant: _Entrant, pairing: str) -> Measurement:
+        case, accuracy = entrant.case, entrant.accuracy
+        notes = [entrant.runner.timer.note] if entrant.runner.timer.note else []
+        if case.threads > machine.max_threads():
+            notes.append(f"more threads than the {machine.max_threads()} CPUs")
+        return Measurement(
+            case.name,
+            self._dataset.ring.cache,
+            entrant.repetitions,
+            accuracy.relative_error,
+            accuracy.inaccurate,
+            notes,
+            pairing,
+        )

@@ -1,0 +1,141 @@
+"""One call of a native kernel on the caller's arrays."""
+
+import functools
+import importlib
+import math
+import operator
+from typing import Any
+
+from kernelmark import _core, machine
+from kernelmark.errors import unknown
+from kernelmark.formats import FLOAT32, FLOAT_FORMATS, FORMATS, Array, DType, Format
+from kernelmark.kernels.libraries import HOST, library_of
+
+_core.set_default_threads(machine.max_threads())
+
+_FLOAT_FORMATS = {FORMATS[name].storage: FORMATS[name] for name in FLOAT_FORMATS}
+
+
+def float_format(dtype: DType, role: str) -> Format:
+    if format := _FLOAT_FORMATS.get(dtype):
+        return format
+    raise TypeError(f"{role} must be float32, float16 or bfloat16, not {dtype}")
+
+
+@functools.cache
+def _find_kernel(op: str, name: str | None, on_host: bool) -> tuple[Any, int]:
+    backend = "cpu" if on_host else "cuda"
+    try:
+        module = _core if on_host else importlib.import_module("kernelmark._cuda")
+    except ModuleNotFoundError:
+        raise RuntimeError(
+            "kernelmark was built without CUDA; put nvcc on the PATH and install it again"
+        ) from None
+    kernels = {f"{backend}.{v}": found for (o, v), found in module.KERNELS.items() if o == op}
+    name = name or "tuned"
+    found = kernels.get(name if "." in name else f"{backend}.{name}")
+    if found is None:
+        raise ValueError(unknown(f"{op} kernel for data on the {backend}:", name, kernels))
+    if isinstance(found, str):
+        raise RuntimeError(f"{name} cannot run: {found}")
+    return module.call, found
+
+
+class Launch:
+    """Gathers the arrays of a call, which must all be of the first one's library and device."""
+
+    __slots__ = ("_copies", "_inputs", "_outputs", "_spans", "device", "dtype", "library", "shape")
+
+    def __init__(self, first: Array) -> None:
+        self.library = library = library_of(type(first))
+        address, self.dtype, self.shape, self.device = library.inspect(first)
+        # Pairs of a contiguous stand-in, and the output that it must be copied to, if any.
+        self._copies: list[tuple[Array, Array]] = []
+        self._inputs = [address or self._compacted(first)]
+        self._outputs: list[int] = []
+        self._spans = [(self._inputs[0], first.nbytes)]
+
+    def _compacted(self, array: Array) -> int:
+        copy = self.library.compact(array)
+        self._copies.append((copy, None))
+        return self.library.inspect(copy)[0]
+
+    def _locate(self, array: Array, role: str, dtype: DType, shape: tuple[int, ...]) -> int:
+        library = self.library
+        if library_of(type(array)) is not library:
+            raise TypeError(f"{role} must be from {library.name}, as the first argument is")
+        address, its_dtype, its_shape, device = library.inspect(array)
+        if its_dtype != dtype:
+            raise TypeError(f"{role} must be {dtype}, not {its_dtype}")
+        if its_shape != shape:
+            raise ValueError(f"{role} must have shape {tuple(shape)}, not {tuple(its_shape)}")
+        if device != self.device:
+            raise ValueError(f"{role} must be on the same device as the first argument")
+        return address
+
+    def read(self, array: Array, role: str, dtype: DType, shape: tuple[int, ...]) -> None:
+        address = self._locate(array, role, dtype, shape) or self._compacted(array)
+        self._inputs.append(address)
+        self._spans.append((address, array.nbytes))
+
+    def skip_input(self) -> None:
+        self._inputs.append(0)
+
+    def write(
+        self, out: Array, role: str, dtype: DType, shape: tuple[int, ...], in_place: bool = False
+    ) -> Array:
+        """Returns `out`, or a new array. With `in_place`, it may be the very same as an input."""
+        direct = True
+        if out is None:
+            out = self.library.empty(shape, dtype, self.device)
+            address = self.library.inspect(out)[0]
+        else:
+            address, size = self._locate(out, role, dtype, shape), out.nbytes
+            if not self.library.is_writable(out):
+                raise ValueError(f"{role} is read-only, or requires a gradient")
+            for start, length in self._spans:
+                if start < address + size and address < start + length:
+                    direct = direct and in_place and (start, length) == (address, size)
+        if not (direct and address):
+            stand_in = self.library.empty(shape, dtype, self.device)
+            self._copies.append((stand_in, out))
+            address = self.library.inspect(stand_in)[0]
+        self._outputs.append(address)
+        return out
+
+    def give(self, value: float, out: Array, role: str) -> Array:
+        """Passes one float32 in the data's memory. Returns it, in `out` once the kernel has run."""
+        scalar = self.library.empty((), FLOAT32, self.device)
+        scalar[...] = value
+        self.read(scalar, role, FLOAT32, ())
+        if out is None:
+            return scalar
+        self._locate(out, role, FLOAT32, ())
+        self._copies.append((scalar, out))
+        return out
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def run(
+        self,
+        op: str,
+        kernel: str | None,
+        threads: int | None,
+        ints: tuple[int, ...],
+        reals: tuple[float, ...] = (),
+        scratch: int = 0,
+    ) -> None:
+        if threads is not None and not 1 <= operator.index(threads) <= _core.MAX_THREADS:
+            raise ValueError(f"threads must be from 1 to {_core.MAX_THREADS}, not {threads}")
+        device = self.device
+        call, entry = _find_kernel(op, kernel, device == HOST)
+        inputs, outputs = tuple(self._inputs), tuple(self._outputs)
+        if device == HOST:
+            call(entry, inputs, outputs, ints, reals, threads or 0)
+        else:
+            call(entry, inputs, outputs, ints, reals, device, self.library.stream(device), scratch)
+        for stand_in, out in self._copies:
+            if out is not None:
+                out[...] = stand_in

@@ -1,0 +1,143 @@
+"""The little that must be known of each array library. Small calls spend their time here."""
+
+import functools
+import sys
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from kernelmark import _core
+from kernelmark.formats import BFLOAT16, Array, DType
+
+HOST = -1
+
+# What a kernel needs of an array: its address (0 unless contiguous), dtype, shape and device.
+Facts = tuple[int, Any, tuple[int, ...], int]
+_EMPTY_ADDRESS = 64  # Never read; libraries give 0 for an empty array.
+
+
+class Library(ABC):
+    name: str
+    xp: Any
+
+    @abstractmethod
+    def inspect(self, array: Array) -> Facts: ...
+
+    @abstractmethod
+    def compact(self, array: Array) -> Array:
+        """A contiguous copy."""
+
+    @abstractmethod
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Array: ...
+
+    @abstractmethod
+    def stream(self, device: int) -> int: ...
+
+    @abstractmethod
+    def is_writable(self, array: Array) -> bool: ...
+
+    def view(self, array: Array, dtype: DType) -> Array:
+        return array.view(dtype)
+
+
+class NumpyLibrary(Library):
+    name = "NumPy"
+    xp = np
+
+    def inspect(self, array: Array) -> Facts:
+        flags = array.flags
+        address = _core.address_of(array) if flags.c_contiguous and flags.aligned else 0
+        return address, array.dtype, array.shape, HOST
+
+    def compact(self, array: Array) -> Array:
+        return np.array(array, order="C")
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Array:
+        return np.empty(shape, dtype)
+
+    def stream(self, device: int) -> int:
+        return 0
+
+    def is_writable(self, array: Array) -> bool:
+        return bool(array.flags.writeable)
+
+
+class CupyLibrary(Library):
+    name = "CuPy"
+
+    def __init__(self) -> None:
+        self.xp = sys.modules["cupy"]
+        self._current_stream = self.xp.cuda.get_current_stream
+
+    def inspect(self, array: Array) -> Facts:
+        memory = array.data
+        address = (memory.ptr or _EMPTY_ADDRESS) if array._c_contiguous else 0
+        return address, array.dtype, array.shape, memory.device_id
+
+    def compact(self, array: Array) -> Array:
+        return array.copy(order="C")
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Array:
+        with self.xp.cuda.Device(device):
+            return self.xp.empty(shape, dtype)
+
+    def stream(self, device: int) -> int:
+        return self._current_stream(device).ptr  # type: ignore[no-any-return]
+
+    def is_writable(self, array: Array) -> bool:
+        return True
+
+
+class TorchLibrary(Library):
+    name = "torch"
+
+    def __init__(self) -> None:
+        self.xp = torch = sys.modules["torch"]
+        integers = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+        dtypes = [*map(np.dtype, ("float16", "float32", "float64", *integers)), BFLOAT16]
+        self.dtypes = {dtype: getattr(torch, dtype.name) for dtype in dtypes}
+        self._numpy_dtypes = {theirs: ours for ours, theirs in self.dtypes.items()}
+
+    def inspect(self, array: Array) -> Facts:
+        if not (array.is_cuda or array.is_cpu):
+            raise TypeError(f"no kernel runs on {array.device.type} tensors")
+        address = (array.data_ptr() or _EMPTY_ADDRESS) if array.is_contiguous() else 0
+        dtype = array.dtype
+        return address, self._numpy_dtypes.get(dtype, dtype), array.shape, array.get_device()
+
+    def compact(self, array: Array) -> Array:
+        return array.detach().contiguous()
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Array:
+        return self.xp.empty(
+            shape, dtype=self.dtypes[dtype], device="cpu" if device == HOST else device
+        )
+
+    def stream(self, device: int) -> int:
+        # What torch's own compiled code calls; the public way costs more than a launch.
+        return self.xp._C._cuda_getCurrentRawStream(device)  # type: ignore[no-any-return]
+
+    def is_writable(self, array: Array) -> bool:
+        return not array.requires_grad
+
+    def view(self, array: Array, dtype: DType) -> Array:
+        return array.detach().view(self.dtypes[dtype])
+
+
+@functools.cache
+def _instance(library: type[Library]) -> Library:
+    return library()
+
+
+@functools.cache
+def library_of(kind: type) -> Library:
+    if issubclass(kind, np.ndarray) and not hasattr(kind, "mask"):
+        return _instance(NumpyLibrary)
+    for module, base, library in (
+        ("cupy", "ndarray", CupyLibrary),
+        ("torch", "Tensor", TorchLibrary),
+    ):
+        if module in sys.modules and issubclass(kind, getattr(sys.modules[module], base)):
+            return _instance(library)
+    raise TypeError(f"expected a NumPy array, a CuPy array or a torch tensor, not {kind.__name__}")

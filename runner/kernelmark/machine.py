@@ -1,0 +1,143 @@
+"""The CPUs, caches and memory that this process may use."""
+
+import functools
+import math
+import os
+import platform
+import re
+import resource
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypedDict
+
+_AFFINITY = os.sched_getaffinity(0)
+_CPUS = Path("/sys/devices/system/cpu")
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIPS = Path("/proc/self/cgroup")
+# Assumed where the system hides its caches; too large is harmless, too small would not be cold.
+_UNKNOWN_CACHE_BYTES = 128 << 20
+
+
+class Cache(TypedDict):
+    type: str
+    level: int
+    size: int
+    num_sharing: int
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """This process's group and its ancestors, in either cgroup version. Any may set a limit."""
+    for line in _read(_MEMBERSHIPS).splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            yield from (_CGROUPS / controllers / folder for folder in (group, *group.parents))
+
+
+def _cpu_quota() -> float:
+    quotas = [math.inf]
+    for group in _control_groups("cpu"):
+        words = _read(group / "cpu.max").split() or [
+            _read(group / f"cpu.cfs_{name}_us") for name in ("quota", "period")
+        ]
+        if words[0].isdigit():
+            quotas.append(int(words[0]) / int(words[1]))
+    return min(quotas)
+
+
+@functools.cache
+def cpus() -> tuple[int, ...]:
+    """The CPUs that we may run on, with one of each core before any core's second."""
+    seen: Counter[str] = Counter()
+    ranked = []
+    for cpu in sorted(_AFFINITY):
+        core = _read(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or str(cpu)
+        ranked.append((seen[core], cpu))
+        seen[core] += 1
+    return tuple(cpu for _, cpu in sorted(ranked))
+
+
+@functools.cache
+def max_threads() -> int:
+    return max(1, int(min(len(cpus()), _cpu_quota())))
+
+
+def available_memory() -> int:
+    import psutil
+
+    room = [psutil.virtual_memory().available]
+    for group in _control_groups("memory"):
+        limit = _read(group / "memory.max") or _read(group / "memory.limit_in_bytes")
+        if limit.isdigit():
+            # Cached files count towards the limit, but give way.
+            used = re.search(r"^(?:anon|total_rss) (\d+)", _read(group / "memory.stat"), re.M)
+            room.append(int(limit) - (int(used[1]) if used else 0))
+    address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if address_space != resource.RLIM_INFINITY:
+        room.append(address_space - psutil.Process().memory_info().vms)
+    return int(max(0, min(room)))
+
+
+def _cache_folders(cpu: int) -> list[Path]:
+    return [path.parent for path in sorted((_CPUS / f"cpu{cpu}/cache").glob("index*/size"))]
+
+
+def _cache_bytes(folder: Path) -> int:
+    return int(_read(folder / "size").removesuffix("K")) << 10
+
+
+def caches() -> list[Cache]:
+    return [
+        Cache(
+            type=_read(folder / "type"),
+            level=int(_read(folder / "level")),
+            size=_cache_bytes(folder),
+            num_sharing=int(_read(folder / "shared_cpu_map").replace(",", ""), 16).bit_count(),
+        )
+        for folder in _cache_folders(cpus()[0])
+    ]
+
+
+@functools.cache
+def last_level_cache_bytes() -> int:
+    """Added up over all the last-level caches that our CPUs reach."""
+    last_levels = (folders[-1] for cpu in cpus() if (folders := _cache_folders(cpu)))
+    sizes = {_read(folder / "shared_cpu_map"): _cache_bytes(folder) for folder in last_levels}
+    return sum(sizes.values()) or _UNKNOWN_CACHE_BYTES
+
+
+def _cpu_fact(name: str) -> str | None:
+    match = re.search(rf"^{name}\s*: (.+)", _read(Path("/proc/cpuinfo")), re.M)
+    return match[1] if match else None
+
+
+def cpu_model() -> str:
+    return _cpu_fact("model name") or platform.machine()
+
+
+def cpu_megahertz() -> int:
+    kilohertz = _read(_CPUS / f"cpu{cpus()[0]}/cpufreq/cpuinfo_max_freq")
+    return int(kilohertz) // 1000 if kilohertz else round(float(_cpu_fact("cpu MHz") or 0))
+
+
+def scales_frequency() -> bool | None:
+    governors = {_read(_CPUS / f"cpu{cpu}/cpufreq/scaling_governor") for cpu in cpus()} - {""}
+    return governors != {"performance"} if governors else None
+
+
+def randomises_addresses() -> bool | None:
+    setting = _read(Path("/proc/sys/kernel/randomize_va_space"))
+    return setting != "0" if setting else None
+
+
+@functools.cache
+def has_huge_pages() -> bool:
+    return Path("/sys/kernel/mm/transparent_hugepage").exists()

@@ -1,0 +1,51 @@
+"""What a worker hands back, before it is reduced to rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from kernelmark.results import statistics
+from kernelmark.results.statistics import Estimate
+
+
+@dataclass
+class Series:
+    """One kernel's samples in one repetition."""
+
+    # Seconds for one call, by round. Samples of one round were taken moments apart.
+    by_round: dict[int, float] = field(default_factory=dict)
+    calls: int = 0
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+
+    def median(self) -> Estimate:
+        return statistics.median(list(self.by_round.values()))
+
+    def over(self, other: Series) -> Estimate:
+        """This time over the other's, round by round, so that drift cancels."""
+        shared = self.by_round.keys() & other.by_round.keys()
+        return statistics.median([self.by_round[r] / other.by_round[r] for r in shared])
+
+    def has_converged(self, precision: float) -> bool:
+        enough = len(self.by_round) >= statistics.ENOUGH_SAMPLES
+        return enough and self.median().uncertainty <= precision
+
+
+@dataclass(frozen=True)
+class Repetition:
+    series: Series
+    limit_fraction: float | None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A case that passed."""
+
+    name: str
+    cache: str
+    repetitions: list[Repetition]
+    relative_error: float | None
+    inaccurate: bool
+    notes: list[str]
+    # Equal for cases that were sampled in the same rounds.
+    pairing: str

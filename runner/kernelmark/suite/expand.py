@@ -1,0 +1,177 @@
+"""From a suite file to its groups of cases."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelmark import _core, machine, values
+from kernelmark.case import Case, Group, Kernel, Settings, case_name
+from kernelmark.errors import UsageError, unknown
+from kernelmark.ops import OPERATIONS
+from kernelmark.ops.base import Operation
+from kernelmark.suite.document import Entry, Node, read_document
+from kernelmark.suite.kernels import check_name, read_kernels
+from kernelmark.suite.params import Point, Space, param_names
+from kernelmark.suite.reader import Reader, check_keys, split_list
+
+MAX_CASES = 100_000
+
+_SETTINGS = {setting.name: setting.metadata["read"] for setting in dataclasses.fields(Settings)}
+_DEFAULTABLE = ("params", "cases", "kernels", "threads", "baseline", *_SETTINGS)
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What flags say, as typed. They beat the file."""
+
+    keys: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Suites:
+    groups: list[Group]
+    variables: dict[str, str]
+
+
+def _read_threads(text: str) -> int:
+    if text.lower() == "max":
+        return machine.max_threads()
+    return values.whole_number(text, 1, _core.MAX_THREADS)
+
+
+def _flag_entry(key: str, text: str, flag: str, is_axis: bool) -> Entry:
+    return Entry(Node(key, flag), split_list(text, flag) if is_axis else Node(text, flag))
+
+
+def _params_of(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    return entries["params"].node.entries("params") if "params" in entries else {}
+
+
+class _Suite:
+    def __init__(
+        self,
+        entry: Entry,
+        defaults: Mapping[str, Entry],
+        flags: Mapping[str, Entry],
+        flag_params: Mapping[str, Entry],
+        reader: Reader,
+        folder: Path,
+    ) -> None:
+        self.key, self._reader = entry.key, reader
+        self._name = reader.value(entry.key, "a suite's name", check_name)
+        own = entry.node.entries(f"the suite {self._name!r}")
+        check_keys(own, ("op", *_DEFAULTABLE))
+        if "op" not in own:
+            raise entry.key.error(f"the suite {self._name!r} needs an `op`, such as `op: sum`")
+        nodes = {key: given.node for key, given in {**defaults, **own, **flags}.items()}
+
+        self.op = OPERATIONS[reader.value(nodes["op"], "op", values.choice(*OPERATIONS))]
+        inherited = {k: e for k, e in _params_of(defaults).items() if k in param_names(self.op)}
+        params = inherited | _params_of(own)
+        self._space = Space(self.op, entry.key, params, nodes.get("cases"), flag_params, reader)
+        self._settings = Settings(
+            **{k: reader.value(nodes[k], k, read) for k, read in _SETTINGS.items() if k in nodes}
+        )
+        self._choices = read_kernels(nodes.get("kernels"), self.op, reader, folder)
+        threads = reader.axis(nodes.get("threads", Node("1", "")), "threads", _read_threads)
+        self._threads = list(dict.fromkeys(count for count, _ in threads))
+        self._baselines = self._read_baselines(nodes.get("baseline"), "baseline" not in own)
+
+    def _read_baselines(self, node: Node | None, is_inherited: bool) -> list[Kernel]:
+        listed = {choice.kernel.name: choice.kernel for choice in self._choices}
+        built_in = {kernel.name for kernel in self.op.kernels}
+        baselines = []
+        for name, place in self._reader.axis(node, "baseline", str) if node else []:
+            if name in listed:
+                baselines.append(listed[name])
+            elif name not in built_in:
+                raise place.error(f"baseline: {unknown('kernel', name, listed)}")
+            elif not is_inherited:
+                raise place.error(f"baseline: {name} is not among this suite's kernels; add it")
+        return baselines
+
+    def _thread_counts(self, kernel: Kernel) -> list[int]:
+        return self._threads if kernel.threaded else [1]
+
+    def count(self) -> int:
+        per_point = sum(len(self._thread_counts(choice.kernel)) for choice in self._choices)
+        return self._space.count() * per_point
+
+    def groups(self) -> Iterator[Group]:
+        for point in self._space.points():
+            yield from self._groups_at(point)
+
+    def _groups_at(self, point: Point) -> Iterator[Group]:
+        params = point.op.params
+        # The baseline's back end goes first, since the others' speed-ups need its time.
+        by_backend: dict[str, list[Case]] = {kernel.backend: [] for kernel in self._baselines}
+        for choice in self._choices:
+            kernel = choice.kernel
+            if choice.is_named or not kernel.mismatch(params):
+                by_backend.setdefault(kernel.backend, []).extend(
+                    Case(
+                        case_name(self._name, kernel.name, params, threads),
+                        kernel,
+                        threads,
+                        self._baseline_name(point.op, kernel, threads),
+                    )
+                    for threads in self._thread_counts(kernel)
+                )
+        for backend, cases in by_backend.items():
+            if cases:
+                yield Group(
+                    self._name, point.op, backend, self._settings, tuple(cases), point.size_origin
+                )
+
+    def _baseline_name(self, op: Operation, kernel: Kernel, threads: int) -> str | None:
+        """Of the same back end and thread count, as far as the suite has such a baseline."""
+        if not self._baselines:
+            return None
+        baseline = next((b for b in self._baselines if b.backend == kernel.backend), None)
+        baseline = baseline or self._baselines[0]
+        counts = self._thread_counts(baseline)
+        if threads not in counts or baseline.backend != kernel.backend:
+            threads = max(counts)
+        return case_name(self._name, baseline.name, op.params, threads)
+
+
+def load_suites(path: Path, overrides: Overrides | None = None) -> Suites:
+    overrides = overrides or Overrides()
+    root = read_document(path)
+    # Keys that start with x- are a place to define anchors.
+    top = {k: e for k, e in root.entries("a suite file").items() if not k.startswith("x-")}
+    check_keys(top, ("defaults", "suites"))
+    if "suites" not in top or not top["suites"].node.value:
+        raise root.error("there are no suites; list them under `suites:`")
+    has_defaults = "defaults" in top and top["defaults"].node.value != ""
+    defaults = top["defaults"].node.entries("defaults") if has_defaults else {}
+    if "op" in defaults:
+        raise defaults["op"].key.error("`op` has no default; give it in each suite")
+    check_keys(defaults, _DEFAULTABLE)
+
+    flags = {
+        key: _flag_entry(key, text, f"--{key.replace('_', '-')}", is_axis=key == "threads")
+        for key, text in overrides.keys.items()
+    }
+    flag_params = {k: _flag_entry(k, text, "--set", True) for k, text in overrides.params.items()}
+    reader = Reader(os.environ)
+    suites = [
+        _Suite(entry, defaults, flags, flag_params, reader, path.parent)
+        for entry in top["suites"].node.entries("suites").values()
+    ]
+    known_params = dict.fromkeys(name for suite in suites for name in param_names(suite.op))
+    check_keys(_params_of(defaults) | flag_params, known_params, "parameter")
+
+    total = 0
+    for suite in suites:
+        if (total := total + suite.count()) > MAX_CASES:
+            raise suite.key.error(f"this makes {total:,} cases; the most is {MAX_CASES:,}")
+    groups = [group for suite in suites for group in suite.groups()]
+    if not groups:
+        raise UsageError(f"{root.origin}: none of the kernels takes these parameters")
+    return Suites(groups, reader.variables)

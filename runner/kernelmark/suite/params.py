@@ -1,0 +1,87 @@
+"""The points that a suite's `params` and `cases` span."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from kernelmark.case import Value
+from kernelmark.ops.base import Operation
+from kernelmark.suite.document import Entry, Node
+from kernelmark.suite.reader import Reader, check_keys
+from kernelmark.values import ByteCount
+
+Axis = list[tuple[Value, Node]]
+
+
+@dataclass(frozen=True)
+class Point:
+    op: Operation
+    size_origin: str
+
+
+def param_names(op: type[Operation]) -> list[str]:
+    return [field.name for field in dataclasses.fields(op)]
+
+
+class Space:
+    """Read and counted without being expanded."""
+
+    def __init__(
+        self,
+        op: type[Operation],
+        suite: Node,
+        params: Mapping[str, Entry],
+        cases: Node | None,
+        overrides: Mapping[str, Entry],
+        reader: Reader,
+    ) -> None:
+        self._op, self._suite, self._reader = op, suite, reader
+        self._fields = {field.name: field for field in dataclasses.fields(op)}
+        forced = self._axes({k: entry for k, entry in overrides.items() if k in self._fields})
+        shared = self._axes({k: entry for k, entry in params.items() if k not in forced})
+        self._grids = []
+        for case in cases.items("cases") if cases else [Node({}, suite.origin)]:
+            entries = case.entries("each of `cases`")
+            grid = (
+                shared | self._axes({k: e for k, e in entries.items() if k not in forced}) | forced
+            )
+            for name, field in self._fields.items():
+                if name not in grid and field.default is dataclasses.MISSING:
+                    raise case.error(f"{op.name} needs the parameter {name!r} under `params`")
+            self._grids.append(grid)
+
+    def _axes(self, entries: Mapping[str, Entry]) -> dict[str, Axis]:
+        check_keys(entries, self._fields, f"{self._op.name} parameter")
+        return {
+            name: self._reader.axis(entry.node, name, self._fields[name].metadata["read"])
+            for name, entry in entries.items()
+        }
+
+    def count(self) -> int:
+        return sum(math.prod(map(len, grid.values())) for grid in self._grids)
+
+    def points(self) -> list[Point]:
+        """Without repeats, such as `1Ki` beside `1024`."""
+        return list({point.op: point for point in self._every_point()}.values())
+
+    def _every_point(self) -> Iterator[Point]:
+        for grid in self._grids:
+            for combination in itertools.product(*grid.values()):
+                chosen = dict(zip(grid, combination, strict=True))
+                sizes = [
+                    (value, node.origin) for value, node in combination if isinstance(value, int)
+                ]
+                yield Point(self._operation(chosen), max(sizes, default=(0, self._suite.origin))[1])
+
+    def _operation(self, chosen: Mapping[str, tuple[Value, Node]]) -> Operation:
+        op = self._op(**{name: value for name, (value, _) in chosen.items()})
+        for name, (value, node) in chosen.items():
+            if isinstance(value, ByteCount):
+                first_input = dataclasses.replace(op, **{name: 1}).inputs()[0]
+                unit = first_input.nbytes if first_input else 1
+                if value % unit:
+                    raise node.error(f"{name}: {node.value} is no multiple of {unit} bytes")
+                op = dataclasses.replace(op, **{name: value // unit})
+        return op

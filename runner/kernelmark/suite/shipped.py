@@ -1,0 +1,20 @@
+"""The suite file that comes with the package."""
+
+from pathlib import Path
+
+from kernelmark import _core
+from kernelmark.errors import UsageError
+
+# The build installs its data beside the compiled module, wherever the Python files are.
+DATA = Path(_core.__file__).parent / "data"
+
+
+def write_shipped_suite(path: Path) -> None:
+    content = (DATA / "suites.yaml").read_bytes()
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        raise UsageError(f"{path} exists already, and was left as it is") from None
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

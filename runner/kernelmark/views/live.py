@@ -1,0 +1,69 @@
+"""A run as it goes: tables on standard output, progress on standard error."""
+
+from __future__ import annotations
+
+import datetime
+import time
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from kernelmark.results.model import Section
+from kernelmark.views.terminal import plain, render_section
+
+_SECONDS_BETWEEN_REDRAWS = 0.2
+_SECONDS_BETWEEN_LOG_LINES = 10.0
+
+
+class LiveView:
+    def __init__(self, results: Console) -> None:
+        self._results = results
+        self._console = Console(stderr=True)
+        # No thread of its own: it would take a core from the kernels.
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.fields[left]}"),
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            disable=not self._console.is_interactive,
+        )
+        self._task = self._bar.add_task("", total=1, left="")
+        self._start = self._last_shown = time.monotonic()
+
+    def __enter__(self) -> LiveView:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._hide_bar()
+
+    def _hide_bar(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def progressed(self, fraction: float, activity: str) -> None:
+        now = time.monotonic()
+        pause = _SECONDS_BETWEEN_LOG_LINES if self._bar.disable else _SECONDS_BETWEEN_REDRAWS
+        if now - self._last_shown < pause:
+            return
+        self._last_shown = now
+        left = "estimating time left"
+        if fraction > 0.02:
+            seconds = round((now - self._start) * (1 - fraction) / fraction)
+            left = f"{datetime.timedelta(seconds=seconds)} left"
+        if self._bar.disable:
+            self._console.print(plain(f"{activity}: {fraction:.0%} done, {left}"))
+        else:
+            self._bar.start()
+            self._bar.update(
+                self._task, completed=fraction, description=activity, left=left, refresh=True
+            )
+
+    def finished(self, section: Section) -> None:
+        self._hide_bar()
+        for part in render_section(section):
+            self._results.print(part)

@@ -1,0 +1,41 @@
+"""Numbers as tables show them."""
+
+from collections.abc import Mapping, Sequence
+
+
+def _scaled(value: float, units: Sequence[str]) -> str:
+    """Four digits, in the largest of `units`, a thousand apart, that keeps the value above one."""
+    step = 0
+    while step < len(units) - 1 and value >= 999.95:
+        value, step = value / 1000, step + 1
+    decimals = 3 if value < 9.9995 else 2 if value < 99.995 else 1
+    return f"{value:.{decimals}f} {units[step]}"
+
+
+def time(nanoseconds: float) -> str:
+    return _scaled(nanoseconds, ("ns", "us", "ms", "s"))
+
+
+def rate(bytes_per_second: float) -> str:
+    return _scaled(bytes_per_second, ("B/s", "kB/s", "MB/s", "GB/s", "TB/s"))
+
+
+def percent(fraction: float) -> str:
+    return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
+
+
+def error(relative: float) -> str:
+    if relative == 0:
+        return "0"
+    return f"{relative:.2%}" if 0.01 <= relative < 1 else f"{relative:.1e}"
+
+
+def factor(ratio: float) -> str:
+    return f"{ratio:.0f}x" if ratio >= 100 else f"{ratio:.2f}x" if ratio >= 0.1 else f"{ratio:.2g}x"
+
+
+def params(values: Mapping[str, int | float | str]) -> str:
+    return " ".join(
+        f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in values.items()
+    )

@@ -1,0 +1,41 @@
+# `bench run suites.yaml` runs these. The variables below set the sizes.
+defaults:
+  min_time: 100ms
+  max_time: 200ms
+  threads: max
+
+suites:
+  # The whole ladder on ones, where a serial float32 sum stops at 2^24.
+  reduce:
+    op: sum
+    params:
+      n: &length ${PARALLEL_REDUCTIONS_LENGTH:-256Mi}
+      data: ones
+    baseline: cpu.numpy
+
+  reduce_uniform:
+    op: sum
+    params: {n: *length, data: uniform}
+    kernels: [cpu.tuned, cpu.exact, cpu.numpy, cuda.*]
+    threads: [1, max]
+    baseline: cpu.numpy
+
+  relu:
+    op: relu
+    params:
+      n: ${RELU_LENGTH:-16Mi}
+      dtype: [fp32, fp16]
+    baseline: [cpu.numpy, cuda.torch]
+
+  swiglu:
+    op: swiglu
+    params:
+      rows: ${SWIGLU_ROWS:-8192}
+      dim: ${SWIGLU_DIM:-1024}
+    cases:
+      - {input: bf16, output: fp32}
+      - {input: fp16, output: fp32, bias: fp16}
+      - {input: bf16, output: fp8}
+      - {input: bf16, output: mxfp4}
+      - {input: mxfp8, output: fp8, bias: bf16}
+    baseline: [cpu.plain, cuda.plain]
