@@ -41,9 +41,8 @@ def main() -> None:
         rounds = [[timer.timeit(CALLS) / CALLS * 1e9 for timer in timers] for _ in range(ROUNDS)]
         our_time, their_time = map(statistics.median, zip(*rounds, strict=True))
         ratio = statistics.median(theirs / ours for ours, theirs in rounds)
-        print(
-            f"{library:<11}{ours:<23}{our_time:6.0f} ns  {theirs:<29}{their_time:6.0f} ns  {ratio:.2f}x"
-        )
+        print(f"{library:<11}{ours:<23}{our_time:6.0f} ns", end="  ")
+        print(f"{theirs:<29}{their_time:6.0f} ns  {ratio:.2f}x")
 
 
 if __name__ == "__main__":

@@ -85,7 +85,8 @@ def test_a_glob_leaves_out_kernels_for_other_types(project):
 def test_variables(project, monkeypatch):
     monkeypatch.setenv("SIZES", "4Ki,1Mi")
     monkeypatch.setenv("EMPTY", "")
-    text = 'suites: {s: {op: sum, params: {n: "${SIZES}", data: "${EMPTY:-ones}"}, kernels: cpu.exact}}'
+    params = '{n: "${SIZES}", data: "${EMPTY:-ones}"}'
+    text = f"suites: {{s: {{op: sum, params: {params}, kernels: cpu.exact}}}}"
     suites = load_suites(project.write("suites.yaml", text))
     assert [group.op.params for group in suites.groups] == [
         {"n": n, "data": "ones"} for n in (4096, 2**20)

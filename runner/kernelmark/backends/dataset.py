@@ -83,7 +83,7 @@ class Dataset:
     def __init__(self, op: Operation, ring: Ring, backend: Backend) -> None:
         self.op, self.ring, self._backend = op, ring, backend
         self.inputs, self.outputs = (
-            [tensor and Buffer(tensor, ring, backend) for tensor in tensors]
+            [Buffer(tensor, ring, backend) if tensor else None for tensor in tensors]
             for tensors in (op.inputs(), op.outputs())
         )
         self._inputs = [buffer for buffer in self.inputs if buffer]

@@ -64,7 +64,7 @@ class Trial:
         try:
             return self._run(dry_run)
         finally:
-            # Runners refer back to this trial; without this, the buffers would wait for a collection.
+            # Runners refer back to this trial, so the buffers would wait for a collection.
             self._entrants.clear()
 
     def _run(self, dry_run: bool) -> list[Measurement]:

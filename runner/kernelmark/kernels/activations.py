@@ -5,7 +5,7 @@ from typing import Any
 from kernelmark import values
 from kernelmark.formats import FORMATS, NO_FORMAT, Array
 from kernelmark.kernels.launch import Launch, float_format
-from kernelmark.kernels.libraries import library_of
+from kernelmark.kernels.libraries import LIBRARY_OF
 from kernelmark.kernels.quantized import (
     Quantized,
     begin_rowwise,
@@ -76,7 +76,7 @@ def swiglu(
     if bias is None:
         launch.skip_input()
     else:
-        bias_format = float_format(library_of(type(bias)).inspect(bias)[1], "bias")
+        bias_format = float_format(LIBRARY_OF[type(bias)].inspect(bias)[1], "bias")
         launch.read(bias, "bias", bias_format.storage, (width,))
         bias_id = bias_format.id
     shape = (*leading, width // 2)

@@ -9,7 +9,7 @@ from typing import Any
 from kernelmark import _core, machine
 from kernelmark.errors import unknown
 from kernelmark.formats import FLOAT32, FLOAT_FORMATS, FORMATS, Array, DType, Format
-from kernelmark.kernels.libraries import HOST, library_of
+from kernelmark.kernels.libraries import HOST, LIBRARY_OF
 
 _core.set_default_threads(machine.max_threads())
 
@@ -47,7 +47,7 @@ class Launch:
     __slots__ = ("_copies", "_inputs", "_outputs", "_spans", "device", "dtype", "library", "shape")
 
     def __init__(self, first: Array) -> None:
-        self.library = library = library_of(type(first))
+        self.library = library = LIBRARY_OF[type(first)]
         address, self.dtype, self.shape, self.device = library.inspect(first)
         # Pairs of a contiguous stand-in, and the output that it must be copied to, if any.
         self._copies: list[tuple[Array, Array]] = []
@@ -62,7 +62,7 @@ class Launch:
 
     def _locate(self, array: Array, role: str, dtype: DType, shape: tuple[int, ...]) -> int:
         library = self.library
-        if library_of(type(array)) is not library:
+        if LIBRARY_OF[type(array)] is not library:
             raise TypeError(f"{role} must be from {library.name}, as the first argument is")
         address, its_dtype, its_shape, device = library.inspect(array)
         if its_dtype != dtype:

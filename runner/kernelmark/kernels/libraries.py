@@ -3,6 +3,7 @@
 import functools
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -126,18 +127,22 @@ class TorchLibrary(Library):
 
 
 @functools.cache
-def _instance(library: type[Library]) -> Library:
+def _instance(library: Callable[[], Library]) -> Library:
     return library()
 
 
-@functools.cache
-def library_of(kind: type) -> Library:
-    if issubclass(kind, np.ndarray) and not hasattr(kind, "mask"):
-        return _instance(NumpyLibrary)
-    for module, base, library in (
-        ("cupy", "ndarray", CupyLibrary),
-        ("torch", "Tensor", TorchLibrary),
-    ):
-        if module in sys.modules and issubclass(kind, getattr(sys.modules[module], base)):
-            return _instance(library)
-    raise TypeError(f"expected a NumPy array, a CuPy array or a torch tensor, not {kind.__name__}")
+class _Libraries(dict[type, Library]):
+    def __missing__(self, kind: type) -> Library:
+        for module, base, library in (
+            ("numpy", "ndarray", NumpyLibrary),
+            ("cupy", "ndarray", CupyLibrary),
+            ("torch", "Tensor", TorchLibrary),
+        ):
+            is_array = issubclass(kind, getattr(sys.modules.get(module), base, ()))
+            # A kernel would read the masked values too.
+            if is_array and not hasattr(kind, "mask"):
+                return self.setdefault(kind, _instance(library))
+        raise TypeError(f"expected an array from NumPy, CuPy or torch, not {kind.__name__}")
+
+
+LIBRARY_OF = _Libraries()

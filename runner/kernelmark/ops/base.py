@@ -60,7 +60,7 @@ class Operation(ABC):
         return tuple(value for value in self.params.values() if isinstance(value, float))
 
     def probe(self) -> Operation | None:
-        """Another dataset for the same call, never timed, which shows faults that this one hides."""
+        """Other data for the same call, never timed, which shows faults that this data hides."""
         return None
 
     def python_arguments(

@@ -47,7 +47,7 @@ class Compute:
             return [result for part in pool.map(run, parts) for result in part]
 
     def generate(
-        self, write: Callable[[Item, Any], None], items: Sequence[Item], stream: int = 0
+        self, write: Callable[[Item, Any], object], items: Sequence[Item], stream: int = 0
     ) -> None:
         """Calls `write(item, rng)`. The numbers depend on the seed and `stream`, not on threads."""
         batch = 16  # Items that share a generator, since making one is slow.

@@ -17,7 +17,7 @@ from kernelmark.suite.reader import Reader, check_keys
 @dataclass(frozen=True)
 class Choice:
     kernel: Kernel
-    # Asked for by name. If it does not apply to a case, that is a skip; after a glob, it is no case.
+    # Where it does not apply, a named kernel is skipped; one found by a glob has no case.
     is_named: bool
 
 

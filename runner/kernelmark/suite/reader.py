@@ -68,7 +68,7 @@ class Reader:
     def axis(
         self, node: Node, role: str, parse: Callable[[str], Parsed]
     ) -> list[tuple[Parsed, Node]]:
-        """The values of a list, a single value or a variable that holds a list, and their places."""
+        """Each value, with its place, of a list, a scalar or a variable that holds a list."""
         found = []
         for item in node.items(role):
             filled = self._filled(item, role)
