@@ -24,7 +24,7 @@ $(BIN)/python:
 
 # The build tools live in the environment, so that a rebuild compiles only what changed.
 $(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/pip install --quiet "scikit-build-core>=1.0" "nanobind>=3.0,<4" cmake ninja
+	$(BIN)/pip install --quiet "scikit-build-core>=1.0" "nanobind>=3.0,<4" "numpy>=2.0" cmake ninja
 	@echo "Compiling the kernels; the first time takes a few minutes."
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pip install --quiet --no-build-isolation \
 	  --config-settings=build-dir=build/dev --editable ".[test,lint$(CUPY)]"

@@ -49,7 +49,7 @@ struct Codec {
     }
   }
 
-  // A format without NaN gives it the largest magnitude.
+  // A format without NaN gives it an arbitrary code.
   template <class Real>
   static KM_INLINE Bits<Real> encode(Real value) {
     using Int = Bits<Real>;
@@ -107,9 +107,9 @@ struct E8m0 {
   static KM_INLINE int32_t for_block(int32_t peak, bool round_up) {
     constexpr int32_t kTopExponent = (Element::kTopBits >> 23) - 127;
     constexpr uint32_t kCarryAboveTop = 0x7FFFFF - (Element::kTopBits & 0x7FFFFF);
-    if (peak >= kInfinityBits) return peak == kInfinityBits ? 254 : kNan;
     const auto exponent = int32_t((uint32_t(peak) + (round_up ? kCarryAboveTop : 0)) >> 23);
-    return greater(exponent - kTopExponent, 0);
+    const int32_t finite_code = greater(exponent - kTopExponent, 0);
+    return peak < kInfinityBits ? finite_code : 254 + (peak > kInfinityBits);
   }
 };
 

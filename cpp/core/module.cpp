@@ -1,10 +1,9 @@
 // kernelmark._core: the timing loop, the CPU kernels and control of the worker's threads.
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
+#include <numpy/arrayobject.h>
 #include <signal.h>
 #include <sys/prctl.h>
-
-#include <cstring>
 
 #include "core/loop.h"
 #include "cpu/kernels.h"
@@ -22,45 +21,42 @@ void die_with_parent() {
 km_kernel tuned_sum;
 
 // The whole path from an array to its sum, for calls so small that Python would dominate.
-// Returns None for anything but contiguous, aligned float32.
-PyObject* sum_buffer(PyObject*, PyObject* array) {
-  constexpr Py_ssize_t kBytesWorthUnlocking = 64 << 10;
-  Py_buffer view;
-  if (PyObject_GetBuffer(array, &view, PyBUF_ANY_CONTIGUOUS | PyBUF_FORMAT) != 0) {
-    PyErr_Clear();
+// Returns None for anything but a contiguous NumPy array of float32.
+PyObject* sum_array(PyObject*, PyObject* object) {
+  constexpr int64_t kWorthUnlocking = 16 << 10;
+  auto* array = reinterpret_cast<PyArrayObject*>(object);
+  if (!PyArray_CheckExact(object) || PyArray_TYPE(array) != NPY_FLOAT32 ||
+      !PyArray_ISCARRAY_RO(array)) {
     Py_RETURN_NONE;
   }
-  const bool is_float32 = std::strcmp(view.format, "f") == 0;
-  double total = 0;
-  km_call call{{view.buf}, {&total}, {view.len / 4}, {}, 1, nullptr, nullptr};
-  if (is_float32 && view.len < kBytesWorthUnlocking) {
+  const int64_t count = PyArray_SIZE(array);
+  double total;
+  const km_call call{{PyArray_DATA(array)}, {&total}, {count}, {},
+                     default_threads(),     nullptr,  nullptr};
+  if (count < kWorthUnlocking) {
     tuned_sum(&call);
-  } else if (is_float32) {
+  } else {
     nb::gil_scoped_release unlocked;
-    call.threads = default_threads();
     tuned_sum(&call);
   }
-  PyBuffer_Release(&view);
-  if (!is_float32) Py_RETURN_NONE;
   return PyFloat_FromDouble(total);
 }
 
-// Asks for no format, since NumPy has none to give for ml_dtypes.
-uintptr_t address_of(nb::handle array) {
-  Py_buffer view;
-  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0) throw nb::python_error();
-  const auto address = reinterpret_cast<uintptr_t>(view.buf);
-  PyBuffer_Release(&view);
-  return address;
+// Zero unless the array is contiguous and its elements aligned.
+uintptr_t address_of(nb::handle object) {
+  if (!PyArray_Check(object.ptr())) throw nb::type_error("expected a NumPy array");
+  auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
+  return PyArray_ISCARRAY_RO(array) ? reinterpret_cast<uintptr_t>(PyArray_DATA(array)) : 0;
 }
 
-PyMethodDef raw_functions[] = {{"sum_buffer", sum_buffer, METH_O, nullptr}, {}};
+PyMethodDef raw_functions[] = {{"sum_array", sum_array, METH_O, nullptr}, {}};
 
 }  // namespace
 }  // namespace km
 
 NB_MODULE(_core, module) {
   using namespace km;
+  if (_import_array() != 0) throw nb::python_error();
   const Registry registry = cpu_kernels();
   for (const auto& entry : registry.entries) {
     if (entry.op == "sum" && entry.variant == "tuned") tuned_sum = entry.kernel;

@@ -10,7 +10,8 @@ add_backend_module(_core CXX "${OpenMP_CXX_FLAGS}"
   cpp/cpu/sum_x86.cpp
   cpp/cpu/swiglu_plain.cpp
   cpp/cpu/threads.cpp)
-target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX Python::NumPy)
+target_compile_definitions(_core PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
 set_source_files_properties(cpp/cpu/sum_scalar.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 

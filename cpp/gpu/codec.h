@@ -94,17 +94,23 @@ KM_DEVICE float2 decode_pair<E2m1>(uint32_t codes) {
   return make_float2(decode(codes << 28), decode(codes << 24));
 }
 
-// The code of a magnitude is round(min(2a, a + 2, a / 2 + 4, 7)); adding 2^23 does the rounding.
-template <>
-KM_DEVICE uint32_t encode_pair<E2m1>(float first, float second) {
-  const auto encode = [](float value) {
-    constexpr float kRounder = 0x1p23f;
-    const float a = fabsf(value);
-    const float code = fminf(fminf(fmaf(a, 2, kRounder), a + (kRounder + 2)),
-                             fminf(fmaf(a, 0.5f, kRounder + 4), kRounder + 7));
-    return (bit_cast<uint32_t>(code) & 7) | (bit_cast<uint32_t>(value) >> 28 & ~7u);
-  };
-  return encode(first) + encode(second) * 16;
+// Codes rise by 4 from 0 to 2, by 2 from there to 4, and by 1 from there to 6. Saturating
+// multiply-adds trace those slopes, on the pipe with most room, and adding 2^23 rounds.
+template <int Count>
+KM_DEVICE uint32_t encode_nibbles(const float* values, float factor) {
+  const float half = factor / 2;
+  uint32_t magnitudes = 0, signs = 0, rounders = 0;
+#pragma unroll
+  for (int i = Count - 1; i >= 0; --i) {
+    const auto ramp = [&](float start) {
+      return __saturatef(fmaf(fabsf(values[i]), half, -start));
+    };
+    const float code = fmaf(ramp(1), 2, fmaf(ramp(0), 4, 0x1p23f)) + ramp(2);
+    magnitudes = magnitudes * 16 + bit_cast<uint32_t>(code);
+    rounders = rounders * 16 + bit_cast<uint32_t>(0x1p23f);
+    signs = __funnelshift_l(bit_cast<uint32_t>(values[i]), signs, 4);
+  }
+  return (magnitudes - rounders) | (signs & 0x88888888);
 }
 #endif
 
@@ -135,18 +141,27 @@ KM_DEVICE void decode_all(const uint32_t* words, float* values) {
   }
 }
 
-// `words` must start as zeros.
+// Encodes the values times `factor`, a power of two, into `words`, which must start as zeros.
 template <class Element, int Count>
-KM_DEVICE void encode_all(const float* values, uint32_t* words) {
-  constexpr int kStep = Element::kBits == 32 ? 1 : 2;
+KM_DEVICE void encode_all(const float* values, uint32_t* words, float factor = 1) {
+#if KM_SM && !KM_HAS_FP4
+  if constexpr (Element::kBits == 4) {
+    constexpr int kPerWord = Count < 8 ? Count : 8;
 #pragma unroll
-  for (int i = 0; i < Count; i += kStep) {
-    if constexpr (Element::kBits == 32) {
-      words[i] = bit_cast<uint32_t>(values[i]);
-    } else {
-      const int bit = i * Element::kBits;
-      words[bit / 32] += encode_pair<Element>(values[i], Count == 1 ? 0 : values[i + 1])
-                         << bit % 32;
+    for (int i = 0; i < Count; i += 8) words[i / 8] = encode_nibbles<kPerWord>(values + i, factor);
+  } else
+#endif
+  {
+    constexpr int kStep = Element::kBits == 32 ? 1 : 2;
+#pragma unroll
+    for (int i = 0; i < Count; i += kStep) {
+      if constexpr (Element::kBits == 32) {
+        words[i] = bit_cast<uint32_t>(values[i] * factor);
+      } else {
+        const int bit = i * Element::kBits;
+        const float second = Count == 1 ? 0 : values[i + 1] * factor;
+        words[bit / 32] |= encode_pair<Element>(values[i] * factor, second) << bit % 32;
+      }
     }
   }
 }

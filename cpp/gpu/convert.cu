@@ -1,5 +1,5 @@
 #include "gpu/kernels.h"
-#include "gpu/rowwise.h"
+#include "gpu/rowwise_launch.h"
 #include "ops/convert.h"
 
 namespace km::gpu {
@@ -10,9 +10,9 @@ const char* convert_for(const km_call* call) {
   constexpr int kWidth = Out::kBits == 32 ? 4 : 8;
   const Rowwise job = regrouped<In, Out>(Rowwise(call));
   if (is_aligned_for<Convert, In, Out, kWidth>(job)) {
-    return launch_rowwise<In, Out, kWidth, 2, true>(call, job, Convert{});
+    return launch_rowwise<In, Out, Layout<kWidth, 2, true, false>>(call, job, Convert{});
   }
-  return launch_rowwise<In, Out, 2, 4, false>(call, job, Convert{});
+  return launch_rowwise<In, Out, Layout<2, 4, false, false>>(call, job, Convert{});
 }
 
 const char* convert(const km_call* call) {

@@ -6,16 +6,12 @@
 
 namespace km::gpu {
 
-constexpr int kMapThreads = 256;
-
 // A thread takes `Runs` runs of `Width` elements, in accesses of `Access` bytes. Neighbouring
 // threads take neighbouring runs.
 template <class Formula, int Width, int Access, int Runs>
 struct Map {
   static constexpr int kInputs = Formula::kInputs;
   static constexpr int kRunBytes = Width * Formula::kElementBytes;
-  static constexpr int kStride = kMapThreads * kRunBytes;
-  static constexpr int kBlockBytes = kStride * Runs;
 
   const uint8_t* in[kInputs];
   uint8_t* out;
@@ -23,13 +19,14 @@ struct Map {
 
   template <int Step>
   KM_DEVICE void run(int64_t start, int valid) const {
+    const int stride = blockDim.x * kRunBytes;
     Words<kRunBytes> inputs[Runs][kInputs];
 #pragma unroll
     for (int r = 0; r < Runs; ++r) {
 #pragma unroll
       for (int i = 0; i < kInputs; ++i) {
         inputs[r][i] =
-            Words<kRunBytes>::template load<Step>(in[i] + start + r * kStride, valid - r * kStride);
+            Words<kRunBytes>::template load<Step>(in[i] + start + r * stride, valid - r * stride);
       }
     }
 #pragma unroll
@@ -42,15 +39,16 @@ struct Map {
         for (int i = 0; i < kInputs; ++i) words[i] = inputs[r][i].word[w];
         result.word[w] = Formula::apply(words);
       }
-      result.template store<Step>(out + start + r * kStride, valid - r * kStride);
+      result.template store<Step>(out + start + r * stride, valid - r * stride);
     }
   }
 
   KM_DEVICE void operator()() const {
-    constexpr int kReach = (Runs - 1) * kStride + kRunBytes;
-    const int64_t start = int64_t{blockIdx.x} * kBlockBytes + threadIdx.x * kRunBytes;
-    if (start + kReach <= bytes) {
-      run<Access>(start, kReach);
+    const int reach = ((Runs - 1) * blockDim.x + 1) * kRunBytes;
+    const int64_t start =
+        int64_t{blockIdx.x} * (blockDim.x * Runs * kRunBytes) + threadIdx.x * kRunBytes;
+    if (start + reach <= bytes) {
+      run<Access>(start, reach);
     } else if (start < bytes) {
       run<Formula::kElementBytes>(start, int(bytes - start));
     }
@@ -58,13 +56,13 @@ struct Map {
 };
 
 template <class Job>
-__global__ void __launch_bounds__(kMapThreads) map_kernel(const Job job) {
+__global__ void __launch_bounds__(1024) map_kernel(const Job job) {
   job();
 }
 
 // ints[0] is the number of elements. Arrays too loosely aligned for `Access` go element by element.
 template <class Formula, int Width, int Access = widest_access(Width * Formula::kElementBytes),
-          int Runs = 1>
+          int Runs = 1, int Threads = 256>
 const char* map(const km_call* call) {
   constexpr int kElementBytes = Formula::kElementBytes;
   Map<Formula, Width, Access, Runs> job{
@@ -77,8 +75,15 @@ const char* map(const km_call* call) {
   if constexpr (Access > kElementBytes) {
     if (!aligned) return map<Formula, 1, kElementBytes, Width * Runs>(call);
   }
-  return launch(map_kernel<decltype(job)>, ceil_div(job.bytes, job.kBlockBytes), kMapThreads, call,
-                job);
+  const int block = block_size_for(call->ints[0] / (Width * Runs), Threads);
+  return launch(map_kernel<decltype(job)>, ceil_div(call->ints[0], block * Width * Runs), block,
+                call, job);
+}
+
+// One 16-byte access a thread. Unrolling and cache hints gain nothing on top.
+template <class Formula>
+const char* tuned_map(const km_call* call) {
+  return map<Formula, 16 / Formula::kElementBytes, 16, 1, 1024>(call);
 }
 
 }  // namespace km::gpu

@@ -1,5 +1,5 @@
 // Moving a case's bytes and nothing else, 16 at a time. Each block takes the same fraction of every
-// buffer. The best depth varies with the size, so the runner races them.
+// buffer. The best block size and depth vary with the case, so the runner races them.
 #include "gpu/kernels.h"
 #include "gpu/memory.h"
 #include "ops/limit.h"
@@ -7,7 +7,6 @@
 namespace km::gpu {
 namespace {
 
-constexpr int kThreads = 256;
 constexpr int kUnit = 16;
 
 template <class Byte>
@@ -17,10 +16,10 @@ struct Share {
   int block_bytes;
 
   KM_DEVICE int64_t offset(int turn) const {
-    return int64_t{blockIdx.x} * block_bytes + (turn * kThreads + threadIdx.x) * kUnit;
+    return int64_t{blockIdx.x} * block_bytes + (turn * blockDim.x + threadIdx.x) * kUnit;
   }
   KM_DEVICE bool has(int turn) const {
-    return int(turn * kThreads + threadIdx.x) * kUnit < block_bytes && offset(turn) < bytes;
+    return int(turn * blockDim.x + threadIdx.x) * kUnit < block_bytes && offset(turn) < bytes;
   }
 };
 
@@ -33,7 +32,8 @@ struct Shares {
 
 // Buffers are aligned, and a read of the last unit may run into the guard.
 template <int Reads, int Writes, int Depth>
-__global__ void __launch_bounds__(kThreads) move_bytes(const Shares<Reads, Writes> shares) {
+__global__ void __launch_bounds__(Depth > 2 ? 256 : 1024)
+    move_bytes(const Shares<Reads, Writes> shares) {
   Words<kUnit> loaded[Reads][Depth] = {}, mixed{};
 #pragma unroll
   for (int i = 0; i < Reads * Depth; ++i) {
@@ -63,16 +63,16 @@ __global__ void __launch_bounds__(kThreads) move_bytes(const Shares<Reads, Write
   }
 }
 
-template <int Depth, int Reads = 1, int Writes = 0>
+template <int Threads, int Depth, int Reads = 1, int Writes = 0>
 const char* move(const km_call* call) {
   const LimitCall limit(call);
   if constexpr (Reads < KM_MAX_INPUTS && Writes == 0) {
-    if (limit.reads > Reads) return move<Depth, Reads + 1>(call);
+    if (limit.reads > Reads) return move<Threads, Depth, Reads + 1>(call);
   }
   if constexpr (Writes < KM_MAX_OUTPUTS) {
-    if (limit.writes > Writes) return move<Depth, Reads, Writes + 1>(call);
+    if (limit.writes > Writes) return move<Threads, Depth, Reads, Writes + 1>(call);
   }
-  const int64_t blocks = ceil_div(limit.longest, kThreads * Depth * kUnit);
+  const int64_t blocks = ceil_div(limit.longest, Threads * Depth * kUnit);
   // Whole sectors, so that no two blocks fetch or write the same one.
   const auto block_bytes = [&](int64_t bytes) { return int(ceil_div(bytes, blocks * 32) * 32); };
   Shares<Reads, Writes> shares{{}, {}, static_cast<uint32_t*>(call->scratch)};
@@ -82,17 +82,20 @@ const char* move(const km_call* call) {
   for (int i = 0; i < Writes; ++i) {
     shares.out[i] = {limit.out[i], limit.out_bytes[i], block_bytes(limit.out_bytes[i])};
   }
-  return launch(move_bytes<Reads, Writes, Depth>, blocks, kThreads, call, shares);
+  return launch(move_bytes<Reads, Writes, Depth>, blocks, Threads, call, shares);
 }
 
 }  // namespace
 
 void add_limits(Registry& registry) {
   for (const char* op : {"read_limit", "copy_limit"}) {
-    registry.add(op, "depth_1", move<1>);
-    registry.add(op, "depth_2", move<2>);
-    registry.add(op, "depth_4", move<4>);
-    registry.add(op, "depth_8", move<8>);
+    registry.add(op, "128x1", move<128, 1>);
+    registry.add(op, "256x1", move<256, 1>);
+    registry.add(op, "1024x1", move<1024, 1>);
+    registry.add(op, "256x2", move<256, 2>);
+    registry.add(op, "1024x2", move<1024, 2>);
+    registry.add(op, "256x4", move<256, 4>);
+    registry.add(op, "256x8", move<256, 8>);
   }
 }
 

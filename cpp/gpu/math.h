@@ -62,6 +62,20 @@ struct DeviceMath {
     return at_least(at_most(value, high), low);
   }
 
+  static KM_DEVICE float clamp_magnitude(float value, float limit) {
+#if KM_SM >= 860
+    asm("min.NaN.xorsign.abs.f32 %0, %0, %1;" : "+f"(value) : "f"(limit));
+    return value;
+#else
+    return clamp(value, -limit, limit);
+#endif
+  }
+
+  // Fused, this rounds once; unfused, it would cancel badly.
+  static KM_DEVICE float successor_times(float value, float factor) {
+    return fmaf(value, factor, factor);
+  }
+
   static KM_DEVICE float swish(float gate, const Slope& slope) {
     if constexpr (Precise) {
       constexpr float kLn2 = 0.69314718f;

@@ -39,8 +39,7 @@ const char* classic(const km_call* call) {
 
 const char* tuned(const km_call* call) {
   return FloatFormats::visit(call->ints[1], [call](auto format) {
-    using Element = typename decltype(format)::Element;
-    return map<Relu<Element>, 128 / Element::kBits>(call);
+    return tuned_map<Relu<typename decltype(format)::Element>>(call);
   });
 }
 

@@ -32,6 +32,12 @@ inline const char* error_text(KM_GPU(Error_t) status) {
 #if defined(__CUDACC__) || defined(__HIPCC__)
 constexpr int64_t kMaxBlocks = 0x7FFFFFFF;
 
+// Large blocks keep neighbouring accesses together in time, which memory rewards, but a small job
+// must still spread over the whole GPU.
+inline int block_size_for(int64_t threads, int largest) {
+  return threads >= 1 << 19 ? largest : lesser(largest, 128);
+}
+
 template <class... Parameters, class... Arguments>
 const char* launch(void (*kernel)(Parameters...), int64_t blocks, int threads, const km_call* call,
                    Arguments... arguments) {

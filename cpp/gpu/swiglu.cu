@@ -1,36 +1,43 @@
 // Chooses how much of SwiGLU one thread takes, from the formats and the alignment.
 #include "gpu/kernels.h"
-#include "gpu/rowwise.h"
+#include "gpu/rowwise_launch.h"
 
 namespace km::gpu {
 namespace {
 
-// Enough rows to keep about `bytes` of each thread's loads in flight.
-template <class In>
-constexpr int rows_for(int width, int bytes) {
-  const int rows = bytes / int(In::bytes(2 * width));
-  return rows < 1 ? 1 : rows > 8 ? 8 : rows;
-}
-
-template <class In, class Out>
+// Measured on an H100. Wide formats want the least work a thread, so that little is left to compute
+// after the last load; narrow ones and a bias want several rows, to spread the set-up over them.
+template <class In, class Out, bool HasBias>
 const char* tuned_for(const km_call* call, const Swiglu& formula) {
+  constexpr bool kNarrowInput = In::kBits <= 8;
+  constexpr int kBitsMoved = 2 * In::kBits + Out::kBits;
   const Rowwise job = regrouped<In, Out>(Rowwise(call));
-  if constexpr (Out::kBits < 32) {
-    if (is_aligned_for<Swiglu, In, Out, 8>(job)) {
-      return launch_rowwise<In, Out, 8, rows_for<In>(8, 64), true>(call, job, formula);
-    }
+  const auto run = [&](auto layout) {
+    return launch_rowwise<In, Out, decltype(layout)>(call, job, formula);
+  };
+  if constexpr (Out::kBlockScaled || (kNarrowInput && Out::kBits < 32)) {
+    constexpr int kDepth = kNarrowInput || (HasBias && In::kBits == 16) ? 2 : 1;
+    if (is_aligned_for<Swiglu, In, Out, 8>(job)) return run(Layout<8, kDepth, true, HasBias>{});
   }
   if (is_aligned_for<Swiglu, In, Out, 4>(job)) {
-    return launch_rowwise<In, Out, 4, rows_for<In>(4, 32), true>(call, job, formula);
+    constexpr bool kMemoryBound = kBitsMoved >= 64 && !Out::kBlockScaled;
+    constexpr int kDepth = kMemoryBound ? 1 : kNarrowInput && Out::kBits < 32 ? 4 : 2;
+    return run(Layout<4, kDepth, true, HasBias, kMemoryBound ? 1024 : 128>{});
   }
   // One output a thread keeps unaligned accesses coalesced; a block scale is too dear for that.
-  constexpr int kWidth = Out::kBlockScaled ? 4 : 1;
-  return launch_rowwise<In, Out, kWidth, rows_for<In>(kWidth, 64), false>(call, job, formula);
+  if constexpr (Out::kBlockScaled) {
+    return run(Layout<4, In::kBits == 32 ? 2 : 3, false, HasBias>{});
+  } else {
+    return run(Layout<1, kBitsMoved >= 64 ? 4 : 8, false, HasBias, 256>{});
+  }
 }
 
 const char* tuned(const km_call* call) {
   return Swiglu::dispatch(call, [call](const Swiglu& formula, auto in, auto out) {
-    return tuned_for<decltype(in), decltype(out)>(call, formula);
+    using In = decltype(in);
+    using Out = decltype(out);
+    return Rowwise(call).bias_format == KM_NONE ? tuned_for<In, Out, false>(call, formula)
+                                                : tuned_for<In, Out, true>(call, formula);
   });
 }
 

@@ -22,8 +22,7 @@ __global__ void plain_kernel(const Rowwise job, const Swiglu formula, const Pitc
     const int32_t peak = fold_lanes<kBlock>(bit_cast<int32_t>(value) & kMagnitudeMask,
                                             [](int32_t a, int32_t b) { return greater(a, b); });
     const int32_t scale = E8m0::for_block<Element>(peak, job.round_scales_up);
-    value *= E8m0::reciprocal(scale);
-    encode_all<Element, 1>(&value, &code);
+    encode_all<Element, 1>(&value, &code, E8m0::reciprocal(scale));
     code |= shuffle_xor(code, 1) << 4;
     if (row >= job.rows) return;
     if (column % 2 == 0) out[column / 2] = uint8_t(code);

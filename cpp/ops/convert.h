@@ -9,15 +9,10 @@ namespace km {
 struct Convert {
   static constexpr int kArity = 1;
 
-  template <class Math, class Real>
-  KM_INLINE Real apply(const Real* inputs) const {
-    return inputs[0];
-  }
-
   // A true division, so that a code is exactly the rounding of x / scale.
-  template <class Real>
-  static KM_INLINE Real unscale(Real value, float scale, float /*reciprocal*/) {
-    return value / scale;
+  template <class Math, class Real>
+  KM_INLINE Real apply(const Real* inputs, OutputScale scale) const {
+    return inputs[0] / scale.value;
   }
 
   // Calls `launch(formula, In{}, Out{})`: from any format to fp32, or from a float format to any.

@@ -42,7 +42,17 @@ struct Rowwise {
     return bias_format == KM_NONE && dim % (blocks ? kBlock : nibbles ? 2 : 1) == 0;
   }
 
+  KM_INLINE int bias_bytes() const {
+    return bias_format == KM_NONE ? 0 : bias_format == KM_FP32 ? 4 : 2;
+  }
+
   KM_INLINE float input_tensor_scale() const { return *reinterpret_cast<const float*>(in_scales); }
+};
+
+// What a formula divides its result by.
+struct OutputScale {
+  float value;
+  float reciprocal;
 };
 
 // Bytes from one row to the next, in each buffer.

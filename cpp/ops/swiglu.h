@@ -42,17 +42,12 @@ struct Swiglu {
         limit(float(call->reals[1])),
         lowest_gate(call->reals[0] > 0 ? slope.lowest : -INFINITY) {}
 
-  // Math::clamp must keep NaN, and Math::swish is g * sigmoid(alpha * g).
+  // Math's clamps must keep NaN, and Math::swish is g * sigmoid(alpha * g).
   template <class Math, class Real>
-  KM_INLINE Real apply(const Real* inputs) const {
+  KM_INLINE Real apply(const Real* inputs, OutputScale scale) const {
     const Real gate = Math::clamp(inputs[0], lowest_gate, limit);
-    const Real linear = Math::clamp(inputs[1], -limit, limit);
-    return Math::swish(gate, slope) * (linear + 1.0f);
-  }
-
-  template <class Real>
-  static KM_INLINE Real unscale(Real value, float /*scale*/, float reciprocal) {
-    return value * reciprocal;
+    const Real linear = Math::clamp_magnitude(inputs[1], limit);
+    return Math::swish(gate, slope) * Math::successor_times(linear, scale.reciprocal);
   }
 
   // Calls `launch(formula, In{}, Out{})` with the call's formats.
@@ -70,6 +65,10 @@ struct TextbookMath {
   static KM_INLINE float clamp(float value, float low, float high) {
     return greater(lesser(value, high), low);
   }
+  static KM_INLINE float clamp_magnitude(float value, float limit) {
+    return clamp(value, -limit, limit);
+  }
+  static KM_INLINE float successor_times(float value, float factor) { return (value + 1) * factor; }
   static KM_INLINE float swish(float gate, const Slope& slope) {
     return gate / (1.0f + expf(-slope.alpha * gate));
   }
@@ -98,7 +97,7 @@ KM_INLINE float swiglu_at(const Rowwise& job, const Pitches& pitch, const Swiglu
     }
     inputs[side] = value;
   }
-  return formula.apply<TextbookMath>(inputs);
+  return formula.apply<TextbookMath>(inputs, {1, 1});
 }
 
 }  // namespace km

@@ -21,12 +21,16 @@ RAGGED = {
 }
 
 
+def assert_passed(report):
+    assert not report["failed"], "{name}: {message}".format(**report["failed"][0])
+
+
 @pytest.mark.parametrize("op", OPERATIONS)
 def test_every_kernel_passes(project, op, backend):
     suite = project.suite(op=op, params=RAGGED[op], threads=[1, 2], cache="hot")
     # torch.compile takes seconds for each shape, and has a test of its own.
     report = kernelmark.run(suite, filter=rf"/{backend}\.(?!torch_compile)", dry_run=True)
-    assert report["failed"] == []
+    assert_passed(report)
     ran = {row["kernel"] for row in report["benchmarks"] + report["skipped"]}
     declared = {kernel.name for kernel in OPERATIONS[op].kernels if kernel.backend == backend}
     assert ran == declared - {"cuda.torch_compile"}
@@ -67,7 +71,7 @@ def test_swiglu_with_other_constants(project, backend, params):
         op="swiglu", params={"rows": 64, "dim": 200} | formats | params, cache="hot"
     )
     report = kernelmark.run(suite, filter=rf"/{backend}\.(?!torch_compile)", dry_run=True)
-    assert report["failed"] == []
+    assert_passed(report)
 
 
 @pytest.mark.gpu
@@ -75,5 +79,5 @@ def test_torch_compile_is_captured_and_right(project):
     pytest.importorskip("torch")
     params = {"rows": 64, "dim": 200, "input": "mxfp4", "output": "mxfp4", "bias": "fp16"}
     report = kernelmark.run(project.suite(op="swiglu", params=params, kernels="cuda.torch_compile"))
-    assert report["failed"] == []
+    assert_passed(report)
     assert "label" not in report["benchmarks"][0]

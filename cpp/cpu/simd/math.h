@@ -11,6 +11,14 @@ struct VectorMath {
     return KM_ISA::clamp(value, splat<Floats>(low), splat<Floats>(high));
   }
 
+  static KM_INLINE Floats clamp_magnitude(Floats value, float limit) {
+    return clamp(value, -limit, limit);
+  }
+
+  static KM_INLINE Floats successor_times(Floats value, float factor) {
+    return (value + 1.0f) * factor;
+  }
+
   static KM_INLINE Floats swish(Floats gate, const Slope& slope) {
     const auto all = [](float value) KM_LAMBDA { return splat<Floats>(value); };
     // Adding this leaves round(t) + 127, the exponent field of 2^round(t), in the low bits.

@@ -14,13 +14,11 @@ class RowwiseKernel {
       : job_(job),
         formula_(formula),
         pitch_(Pitches::of<Formula, In, Out>(job.dim)),
-        bias_bytes_(job.bias_format == KM_NONE   ? 0
-                    : job.bias_format == KM_FP32 ? 4
-                                                 : 2),
+        bias_bytes_(job.bias_bytes()),
         streams_(streams),
         in_scale_(In::kTensorScaled ? job.input_tensor_scale() : 1),
-        out_scale_(Out::kTensorScaled ? *job.out_scale : 1),
-        out_reciprocal_(1 / out_scale_) {}
+        out_scale_(Out::kTensorScaled ? OutputScale{*job.out_scale, 1 / *job.out_scale}
+                                      : OutputScale{}) {}
 
   // Blocks are counted across rows.
   KM_INLINE void run(int64_t begin, int64_t end) const {
@@ -66,6 +64,7 @@ class RowwiseKernel {
   }
 
   KM_INLINE void compute(const Cursor& cursor, Floats* results) const {
+    const OutputScale out_scale = Out::kTensorScaled ? out_scale_ : OutputScale{1, 1};
     KM_UNROLL for (int index = 0; index < kInputs; index += 2 * kLanes) {
       const Pair pair = read_pair<typename In::Element, kOrder>(cursor.in + In::bytes(index));
       Floats inputs[] = {pair.first, pair.second};
@@ -81,7 +80,7 @@ class RowwiseKernel {
         inputs[1] += bias.second;
       }
       KM_UNROLL for (int i = 0; i < 2; i += kArity) {
-        *results++ = formula_.template apply<VectorMath>(inputs + i);
+        *results++ = formula_.template apply<VectorMath>(inputs + i, out_scale);
       }
     }
   }
@@ -97,10 +96,6 @@ class RowwiseKernel {
           E8m0::for_block<Element>(fold_lanes(peaks, larger), job_.round_scales_up);
       *scale_byte = uint8_t(scale);
       KM_UNROLL for (int i = 0; i < kVectors; ++i) results[i] *= E8m0::reciprocal(scale);
-    } else if constexpr (Out::kTensorScaled) {
-      KM_UNROLL for (int i = 0; i < kVectors; ++i) {
-        results[i] = Formula::unscale(results[i], out_scale_, out_reciprocal_);
-      }
     }
     KM_UNROLL for (int i = 0; i < kVectors; i += 2) {
       write_halves<Element>(codes + Out::bytes(i * kLanes), results[i], results[i + 1]);
@@ -157,8 +152,7 @@ class RowwiseKernel {
   const int bias_bytes_;
   const bool streams_;
   const float in_scale_;
-  const float out_scale_;
-  const float out_reciprocal_;
+  const OutputScale out_scale_;
 };
 
 template <class Formula>

@@ -57,8 +57,8 @@ class CpuBackend(Backend):
         memory = mmap.mmap(-1, size + 2 * _HUGE_PAGE, flags=mmap.MAP_PRIVATE)
         if size >= _HUGE_PAGE // 8 and machine.has_huge_pages():
             memory.madvise(mmap.MADV_HUGEPAGE)
-        start = -_core.address_of(memory) % _HUGE_PAGE
-        array = np.frombuffer(memory, np.uint8, size, start)
+        whole = np.frombuffer(memory, np.uint8)
+        array = whole[-_core.address_of(whole) % _HUGE_PAGE :][:size]
         return array, _core.address_of(array)
 
     def fingerprint(self, data: Array) -> object:

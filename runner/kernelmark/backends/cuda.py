@@ -93,7 +93,7 @@ class CudaBackend(Backend):
 
     def evict_cache(self, stream: int) -> None:
         start, size = self._bystander.data.ptr, len(self._bystander) - 16
-        sweep, device = self.module.KERNELS["read_limit", "depth_4"], self._bystander.device.id
+        sweep, device = self.module.KERNELS["read_limit", "256x4"], self._bystander.device.id
         self.module.call(sweep, (start,), (), (size,), (), device, stream, start + size)
 
     def rest(self) -> None:

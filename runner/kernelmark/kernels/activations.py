@@ -4,7 +4,7 @@ from typing import Any
 
 from kernelmark import values
 from kernelmark.formats import FORMATS, NO_FORMAT, Array
-from kernelmark.kernels.launch import Launch, float_format
+from kernelmark.kernels.launch import Launch, float_format, map_directly
 from kernelmark.kernels.libraries import LIBRARY_OF
 from kernelmark.kernels.quantized import (
     Quantized,
@@ -23,6 +23,8 @@ def relu(
     x: Array, *, out: Array = None, kernel: str | None = None, threads: int | None = None
 ) -> Array:
     """max(x, 0) of float32, float16 or bfloat16 values, keeping NaN. `out` may be `x`."""
+    if kernel is None and threads is None and (done := map_directly("relu", x, out)) is not None:
+        return done
     launch = Launch(x)
     format = float_format(launch.dtype, "x")
     out = launch.write(out, "out", launch.dtype, launch.shape, in_place=True)

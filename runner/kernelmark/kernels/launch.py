@@ -4,12 +4,13 @@ import functools
 import importlib
 import math
 import operator
+import threading
 from typing import Any
 
 from kernelmark import _core, machine
 from kernelmark.errors import unknown
-from kernelmark.formats import FLOAT32, FLOAT_FORMATS, FORMATS, Array, DType, Format
-from kernelmark.kernels.libraries import HOST, LIBRARY_OF
+from kernelmark.formats import FLOAT32, FLOAT_FORMATS, FORMATS, UINT8, Array, DType, Format
+from kernelmark.kernels.libraries import HOST, LIBRARY_OF, Library
 
 _core.set_default_threads(machine.max_threads())
 
@@ -39,6 +40,40 @@ def _find_kernel(op: str, name: str | None, on_host: bool) -> tuple[Any, int]:
     if isinstance(found, str):
         raise RuntimeError(f"{name} cannot run: {found}")
     return module.call, found
+
+
+@functools.lru_cache(maxsize=32)
+def _scratch(library: Library, device: int, owner: object) -> Array:
+    """One for each kernel, stream and thread, since kernels keep state in it between calls."""
+    scratch = library.empty((_core.SCRATCH_BYTES,), UINT8, device)
+    scratch[...] = 0
+    return scratch
+
+
+def map_directly(op: str, x: Array, out: Array) -> Array:
+    """The usual call of a tuned kernel with one float input, at half the host time of a Launch.
+
+    Returns None, having done nothing, for whatever needs a copy or an error.
+    """
+    library = LIBRARY_OF[type(x)]
+    source, dtype, shape, device = library.inspect(x)
+    format = _FLOAT_FORMATS.get(dtype)
+    if out is None and source:
+        out = library.empty_like(x)
+    if not (source and format and type(out) is type(x) and library.is_writable(out)):
+        return None
+    target, out_dtype, out_shape, out_device = library.inspect(out)
+    size = x.nbytes
+    fits = target and out_dtype is dtype and out_shape == shape and out_device == device
+    if not fits or 0 < abs(source - target) < size:
+        return None
+    call, entry = _find_kernel(op, None, device == HOST)
+    ints = (size * 8 // format.bits, format.id)
+    if device == HOST:
+        call(entry, (source,), (target,), ints, (), 0)
+    else:
+        call(entry, (source,), (target,), ints, (), device, library.stream(device), 0)
+    return out
 
 
 class Launch:
@@ -125,7 +160,7 @@ class Launch:
         threads: int | None,
         ints: tuple[int, ...],
         reals: tuple[float, ...] = (),
-        scratch: int = 0,
+        needs_scratch: bool = False,
     ) -> None:
         if threads is not None and not 1 <= operator.index(threads) <= _core.MAX_THREADS:
             raise ValueError(f"threads must be from 1 to {_core.MAX_THREADS}, not {threads}")
@@ -135,7 +170,11 @@ class Launch:
         if device == HOST:
             call(entry, inputs, outputs, ints, reals, threads or 0)
         else:
-            call(entry, inputs, outputs, ints, reals, device, self.library.stream(device), scratch)
+            stream, scratch = self.library.stream(device), 0
+            if needs_scratch:
+                owner = (entry, stream, threading.get_ident())
+                scratch = self.library.inspect(_scratch(self.library, device, owner))[0]
+            call(entry, inputs, outputs, ints, reals, device, stream, scratch)
         for stand_in, out in self._copies:
             if out is not None:
                 out[...] = stand_in

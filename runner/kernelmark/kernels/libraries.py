@@ -38,6 +38,9 @@ class Library(ABC):
     @abstractmethod
     def is_writable(self, array: Array) -> bool: ...
 
+    def empty_like(self, array: Array) -> Array:
+        return self.xp.empty_like(array)
+
     def view(self, array: Array, dtype: DType) -> Array:
         return array.view(dtype)
 
@@ -47,9 +50,7 @@ class NumpyLibrary(Library):
     xp = np
 
     def inspect(self, array: Array) -> Facts:
-        flags = array.flags
-        address = _core.address_of(array) if flags.c_contiguous and flags.aligned else 0
-        return address, array.dtype, array.shape, HOST
+        return _core.address_of(array), array.dtype, array.shape, HOST
 
     def compact(self, array: Array) -> Array:
         return np.array(array, order="C")

@@ -48,6 +48,15 @@ def scale_codes(xp: Any, format: Format, peaks: Array, rounding: str) -> Array:
     return xp.where(xp.isnan(peaks), NAN_SCALE, codes).astype(np.uint8)
 
 
+def _converted(xp: Any, values: Array, dtype: Any) -> Array:
+    result = values.astype(dtype, copy=False)
+    if xp is np or (values.dtype, dtype) != (np.float32, np.float64):
+        return result
+    # CuPy flushes float32 subnormals to zero, in casts too.
+    magnitudes = values.view(np.int32) & 0x7FFFFFFF
+    return xp.where(magnitudes < 1 << 23, xp.copysign(magnitudes * 2.0**-149, result), result)
+
+
 def padded(xp: Any, values: Array, width: int) -> Array:
     if values.shape[1] == width:
         return values
@@ -100,9 +109,9 @@ class Matrix:
     def values(self, dtype: Any = np.float64) -> Array:
         if self.format.storage == BFLOAT16:
             widened = (self.unpacked().astype(np.uint32) << 16).view(np.float32)
-            return widened.astype(dtype, copy=False)
+            return _converted(self.xp, widened, dtype)
         if not self.format.scaling:
-            return self.codes.astype(dtype, copy=False)
+            return _converted(self.xp, self.codes, dtype)
         table = code_values(self.format, self.xp, dtype)
         return table.take(self.unpacked()[:, : self.width]) * self.factors(dtype)
 

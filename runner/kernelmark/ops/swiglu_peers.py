@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,9 @@ from kernelmark.ops.matrix import Matrix
 
 if TYPE_CHECKING:
     from kernelmark.ops.swiglu import Swiglu
+
+
+_E2M1_TOP_EXPONENT = 2
 
 
 def _matrix(xp: Any, format: Format, operand: Any) -> Matrix:
@@ -45,11 +47,13 @@ def with_numpy(op: Swiglu) -> Callable[..., object]:
 def with_cupy(op: Swiglu) -> Callable[..., object]:
     import cupy
 
+    biases = "B gate_bias, B linear_bias," if op.bias != "none" else ""
     fused = cupy.ElementwiseKernel(
-        "T gate, T linear, B gate_bias, B linear_bias, float32 alpha, float32 limit",
+        f"T gate, T linear, {biases} float32 alpha, float32 limit",
         "Y y",
-        """float g = fminf(float(gate) + float(gate_bias), limit);
-        float l = fmaxf(fminf(float(linear) + float(linear_bias), limit), -limit);
+        f"""float g = float(gate), l = float(linear);
+        {"g += float(gate_bias), l += float(linear_bias);" if biases else ""}
+        g = fminf(g, limit), l = fmaxf(fminf(l, limit), -limit);
         y = Y(g / (1 + expf(-alpha * g)) * (l + 1));""",
         "swiglu",
     )
@@ -57,9 +61,9 @@ def with_cupy(op: Swiglu) -> Callable[..., object]:
     def swiglu(x: Any, out: Any, bias: Array = None) -> None:
         if op.source.scaling:
             x = _matrix(cupy, op.source, x).values(np.float32)
-        biases = (np.float32(0),) * 2 if bias is None else (bias[::2], bias[1::2])
+        halves = () if bias is None else (bias[::2], bias[1::2])
         result = cupy.empty(out.shape, np.float32) if op.target.scaling else out
-        fused(x[:, ::2], x[:, 1::2], *biases, op.alpha, op.limit, result)
+        fused(x[:, ::2], x[:, 1::2], *halves, op.alpha, op.limit, result)
         if op.target.scaling:
             _matrix(cupy, op.target, out).assign(result, op.scale_rounding)
 
@@ -111,7 +115,7 @@ def _torch_store_mxfp4(op: Swiglu, result: Array, codes: Array, scales: Array) -
     peaks = values.abs().amax(dim=2).view(torch.int32)
     if op.scale_rounding == "ceil":
         peaks = peaks + 0x3FFFFF  # Carries into the exponent above 1.5, the mantissa of 6.
-    exponents = ((peaks >> 23) - int(math.log2(op.target.largest))).clamp(min=0)
+    exponents = ((peaks >> 23) - _E2M1_TOP_EXPONENT).clamp(min=0)
     nibbles = _e2m1_codes(values * ((254 - exponents) << 23).view(torch.float32)[:, :, None])
     pairs = nibbles.view(op.rows, blocks(op.dim) * BLOCK // 2, 2)
     codes.copy_(pairs[:, :, 0] | pairs[:, :, 1] << 4)
