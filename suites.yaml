@@ -39,3 +39,29 @@ suites:
       - {input: bf16, output: mxfp4}
       - {input: mxfp8, output: fp8, bias: bf16}
     baseline: [cpu.plain, cuda.plain]
+
+  # gpt-oss itself: 2880 wide, and four rows for each of 1024 tokens.
+  gpt_oss:
+    op: swiglu
+    params:
+      rows: ${SWIGLU_ROWS:-4096}
+      dim: ${SWIGLU_DIM:-2880}
+      bias: bf16
+    kernels: [cpu.tuned, cuda.*]
+    baseline: cuda.plain
+
+  bf16_math:
+    op: bf16_math
+    params:
+      n: ${BF16_LENGTH:-8Mi}
+      fn: [fmax, fma]
+    baseline: [cpu.vec1, cuda.torch]
+
+  wave_prefix:
+    op: wave_prefix
+    params:
+      n: ${WAVE_LENGTH:-4Mi}
+    cases:
+      - {fn: max, dtype: int32}
+      - {fn: min, dtype: fp16, mode: exclusive, components: 3, masks: scattered}
+    baseline: [cpu.numpy, cuda.plain]

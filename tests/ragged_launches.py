@@ -18,6 +18,21 @@ for n, offset in itertools.product((1, 7, 2049, 70_001), (0, 1)):
     for kernel in gpu.variants("relu"):
         dtype = np.float32 if "f32" in kernel else np.float16
         kernels.relu(gpu.put(np.ones(n, dtype), offset), kernel=kernel)
+    for kernel in gpu.variants("sum"):
+        kernels.sum(gpu.put(np.ones(n, np.float32), offset), kernel=kernel)
+    for kernel in gpu.variants("bf16_math"):
+        a = gpu.put(np.ones(n, oracle.FLOATS["bf16"]), offset)
+        kernels.fma(
+            a, a, kernels.fmin(a, kernels.fabs(a, kernel=kernel), kernel=kernel), kernel=kernel
+        )
+
+for n, offset, components, dtype in itertools.product(
+    (7, 4200), (0, 1), (1, 3, 130), (np.int8, np.float16, np.int64)
+):
+    x = gpu.put(np.ones((n, components), dtype), offset)
+    alternating = gpu.put(np.uint32(0x55555555) << np.arange(n, dtype=np.uint32) % 2, offset)
+    for masks, kernel in itertools.product((None, alternating), ("tuned", "plain")):
+        kernels.wave_prefix(x, "max", True, masks, kernel=kernel)
 
 for (rows, dim, offset), source in itertools.product(
     [(3, 40, 0), (5, 36, 0), (7, 33, 0), (2, 64, 1)], [*oracle.FLOATS, *oracle.SCALED]

@@ -5,6 +5,7 @@ import pytest
 
 from kernelmark import kernels, machine
 from kernelmark.kernels import Quantized
+from places import BF16
 
 COUNT = 2**31 + 5
 
@@ -31,3 +32,16 @@ def test_swiglu(device, rows, dim):
     result = kernels.swiglu(x, output="fp8", output_scale=1).codes
     assert device.get(result[-1, -2:]).tolist() == [0, 0x59]  # 18
     assert int(result.max(axis=1)[:-1].sum()) == 0
+
+
+def test_bf16_math(device):
+    x = device.xp.zeros(COUNT, np.uint16)
+    x[-1] = 0xBF80
+    kernels.fabs(x.view(BF16), out=x.view(BF16))
+    assert int(x[-1]) == 0x3F80
+
+
+def test_wave_prefix(device):
+    x = device.xp.zeros(COUNT, np.int8)
+    x[-6:] = device.put(np.int8([9, 1, 3, 2, 5, 4]))
+    assert device.get(kernels.wave_prefix(x, "max")[-7:]).tolist() == [0, 9, 1, 3, 3, 5, 5]

@@ -3,6 +3,7 @@ find_package(TBB CONFIG QUIET)
 
 add_backend_module(_core CXX "${OpenMP_CXX_FLAGS}"
   cpp/core/module.cpp
+  cpp/cpu/bf16_items.cpp
   cpp/cpu/exact_total.cpp
   cpp/cpu/kernels.cpp
   cpp/cpu/sum_parallel.cpp

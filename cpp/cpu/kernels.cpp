@@ -53,6 +53,7 @@ Registry cpu_kernels() {
   add_scalar_sums(registry);
   add_parallel_sums(registry);
   add_x86_sums(registry, set.has_avx2);
+  add_bf16_items(registry);
   add_plain_swiglu(registry);
   return registry;
 }

@@ -7,8 +7,6 @@
 namespace km::gpu {
 namespace {
 
-constexpr int kUnit = 16;
-
 template <class Byte>
 struct Share {
   Byte* start;

@@ -5,6 +5,9 @@
 
 namespace km::gpu {
 
+// The widest access of all.
+constexpr int kUnit = 16;
+
 // The widest access that suits runs of `bytes` laid end to end.
 KM_INLINE constexpr int widest_access(int bytes) { return bytes % 16 == 0 ? 16 : bytes & -bytes; }
 

@@ -58,6 +58,26 @@ KM_DEVICE T shuffle_xor(T value, int distance) {
 #endif
 }
 
+// Within each aligned group of `Lanes` lanes: the value of lane `source` modulo `Lanes`.
+template <int Lanes, class T>
+KM_DEVICE T shuffle(T value, int source) {
+#if defined(__HIP_PLATFORM_AMD__)
+  return T(__shfl(+value, source & (Lanes - 1), Lanes));
+#else
+  return T(__shfl_sync(0xFFFFFFFF, +value, source, Lanes));
+#endif
+}
+
+// The value `distance` lanes lower in the group, or the lane's own where there is none.
+template <int Lanes, class T>
+KM_DEVICE T shuffle_up(T value, int distance) {
+#if defined(__HIP_PLATFORM_AMD__)
+  return __shfl_up(value, distance, Lanes);
+#else
+  return __shfl_up_sync(0xFFFFFFFF, value, distance, Lanes);
+#endif
+}
+
 // Combines each aligned group of `Lanes` lanes, and gives the result to all of them.
 template <int Lanes, class T, class Combine>
 KM_DEVICE T fold_lanes(T value, Combine combine) {

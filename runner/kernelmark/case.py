@@ -65,17 +65,17 @@ class Kernel:
     threaded: bool = False
     # How the kernel rounds, in the operation's own words; this chooses the error bound.
     rounding: str = "float32"
-    # Parameter values without which the kernel does not apply.
-    requires: Mapping[str, Value] = field(default_factory=dict)
+    # For some parameters, the only values that the kernel takes.
+    requires: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def is_users(self) -> bool:
         return not isinstance(self.code, Native | Peer)
 
     def mismatch(self, params: Mapping[str, Value]) -> str | None:
-        for name, value in self.requires.items():
-            if params[name] != value:
-                return f"takes only {name} {value}"
+        for name, taken in self.requires.items():
+            if params[name] not in taken:
+                return f"takes only {name} {', '.join(taken)}"
         return None
 
 

@@ -10,7 +10,9 @@ from places import gpu_obstacle
 from processes import has_ended
 
 SHIPPED = Path(__file__).parents[2] / "suites.yaml"
-SMALL = dict.fromkeys(("PARALLEL_REDUCTIONS_LENGTH", "RELU_LENGTH"), "5000") | {
+SMALL = dict.fromkeys(
+    ("PARALLEL_REDUCTIONS_LENGTH", "RELU_LENGTH", "BF16_LENGTH", "WAVE_LENGTH"), "5000"
+) | {
     "SWIGLU_ROWS": "4",
     "SWIGLU_DIM": "48",
 }

@@ -11,6 +11,15 @@ FLOATS = ["fp32", "fp16", "bf16"]
 RAGGED = {
     "sum": {"n": [1, 100_003], "data": ["ones", "uniform", "normal", "cancelling"]},
     "relu": {"n": [1, 100_003], "dtype": FLOATS},
+    "bf16_math": {"n": [1, 100_003], "fn": ["fabs", "fmin", "fmax", "fma"]},
+    "wave_prefix": {
+        "n": [1, 5003],
+        "fn": ["min", "max"],
+        "mode": ["inclusive", "exclusive"],
+        "dtype": ["int8", "uint16", "uint64", "fp16", "fp32"],
+        "components": [1, 3],
+        "masks": ["full", "split", "scattered"],
+    },
     "swiglu": {
         "rows": 5,
         "dim": [33, 96],

@@ -2,10 +2,12 @@
 // before the CPU is known to support it: no static constructors, no shared inline functions.
 #include "cpu/kernels.h"
 
+#include "cpu/simd/bf16_math.h"
 #include "cpu/simd/limit.h"
 #include "cpu/simd/relu.h"
 #include "cpu/simd/rowwise.h"
 #include "cpu/simd/sum.h"
+#include "cpu/simd/wave_prefix.h"
 #include "ops/convert.h"
 
 namespace km::KM_ISA {
@@ -17,6 +19,9 @@ void add_kernels(Registry& registry) {
   registry.add("relu", "tuned", tuned_relu);
   registry.add("swiglu", "tuned", tuned_rowwise<Swiglu>);
   registry.add("convert", "tuned", tuned_rowwise<Convert>);
+  registry.add("bf16_math", "tuned", tuned_bf16_math);
+  registry.add("wave_prefix", "tuned", tuned_wave_prefix);
+  registry.add("check_masks", "tuned", check_masks);
 }
 
 }  // namespace km::KM_ISA

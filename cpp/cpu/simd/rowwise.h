@@ -103,9 +103,7 @@ class RowwiseKernel {
   }
 
   KM_INLINE void run_full(Cursor cursor, int64_t blocks) const {
-    // 16-byte pieces suit any allocator's alignment, and the CPU joins them into whole lines.
-    using Piece = Vector<int32_t, 16>;
-    const bool streams = Out::kBits >= 16 && streams_ && is_aligned(cursor.out, sizeof(Piece));
+    const bool streams = Out::kBits >= 16 && streams_ && is_aligned(cursor.out, kPieceBytes);
     for (int64_t block = 0; block < blocks; ++block) {
       KM_UNROLL for (int line = 0; line < kInBytes; line += kLineBytes) {
         __builtin_prefetch(cursor.in + line + 2 * kPrefetchDistance);
@@ -115,9 +113,7 @@ class RowwiseKernel {
       if (streams) {
         alignas(kLineBytes) uint8_t codes[kOutBytes];
         encode(results, codes, cursor.out_scale);
-        KM_UNROLL for (int piece = 0; piece < kOutBytes; piece += sizeof(Piece)) {
-          stream(cursor.out + piece, load<Piece>(codes + piece));
-        }
+        stream_in_pieces(cursor.out, codes);
       } else {
         KM_UNROLL for (int line = 0; line < kOutBytes; line += kLineBytes) {
           __builtin_prefetch(cursor.out + line + kPrefetchDistance, 1);

@@ -79,6 +79,17 @@ KM_INLINE void stream(void* to, T value) {
 #endif
 }
 
+// Pieces this small suit any allocator's alignment, and the CPU joins them into whole lines.
+constexpr int kPieceBytes = 16;
+
+template <class T>
+KM_INLINE void stream_in_pieces(uint8_t* to, const T& value) {
+  KM_UNROLL for (size_t at = 0; at < sizeof value; at += kPieceBytes) {
+    stream(to + at,
+           load<Vector<int32_t, kPieceBytes>>(reinterpret_cast<const uint8_t*>(&value) + at));
+  }
+}
+
 KM_INLINE void end_streaming() {
 #if defined(__x86_64__)
   _mm_sfence();
@@ -125,6 +136,17 @@ KM_INLINE Floats clamp(Floats value, Floats low, Floats high) {
   return vmaxq_f32(low, vminq_f32(high, value));
 #else
   return greater(lesser(value, high), low);
+#endif
+}
+
+KM_INLINE bool any_negative(Vector<int16_t> lanes) {
+#if defined(__AVX512F__)
+  return _mm512_movepi16_mask((X86Ints)lanes) != 0;
+#elif defined(__x86_64__)
+  return (KM_X86(movemask_epi8)((Vector<long long>)lanes) & 0xAAAAAAAA) != 0;
+#else
+  const auto halves = (Vector<uint64_t>)lanes;
+  return ((halves[0] | halves[1]) & 0x8000800080008000) != 0;
 #endif
 }
 

@@ -69,7 +69,7 @@ class Trial:
 
     def _run(self, dry_run: bool) -> list[Measurement]:
         group = self._group
-        verifier = Verifier(group.op, self._dataset, self._backend, group.settings)
+        verifier = Verifier(group.op, self._dataset, self._backend, group.settings.seed)
         for case in group.cases:
             with contextlib.suppress(_Blamed):
                 self._entrants.append(self._enter(case))
@@ -80,12 +80,18 @@ class Trial:
             self._sample()
         self._blame_damage(verifier)
         self._check_all(verifier, POISON_AFTER, progress_from=1 - _CHECK_SHARE)
-        if self._standing() and (probe := group.op.probe()):
-            del verifier
-            verifier = Verifier(probe, self._dataset, self._backend, group.settings)
-            self._check_all(verifier, POISON_BEFORE, is_probe=True)
+        del verifier
+        self._probe()
         pairing = uuid.uuid4().hex
         return [self._measurement(entrant, pairing) for entrant in self._standing()]
+
+    def _probe(self) -> None:
+        if not (probe := self._group.op.probe()):
+            return
+        if probed := [e for e in self._standing() if probe.applies_to(e.case.kernel)]:
+            verifier = Verifier(probe, self._dataset, self._backend, self._group.settings.seed)
+            for entrant in probed:
+                self._check(entrant, verifier, POISON_BEFORE)
 
     def _standing(self) -> list[_Entrant]:
         return [entrant for entrant in self._entrants if not entrant.runner.failed]
@@ -126,29 +132,31 @@ class Trial:
             timer = self._backend.timer(entry, self._dataset, case.threads)
         return _Entrant(case, Runner(timer, watch))
 
-    def _check_all(
-        self, verifier: Verifier, poison: int, progress_from: float = 1.0, is_probe: bool = False
-    ) -> None:
-        standing = self._standing()
+    def _check_all(self, verifier: Verifier, poison: int, progress_from: float) -> None:
+        standing, tolerance = self._standing(), self._group.settings.tolerance
         for index, entrant in enumerate(standing):
-            try:
-                accuracy = self._check(entrant, verifier, poison)
-            except Mismatch as mismatch:
-                self._fail(entrant.case, "wrong", str(mismatch))
-                entrant.runner.failed = True
-            except _Blamed:
-                entrant.runner.failed = True
-            else:
-                if not is_probe:
-                    entrant.accuracy = max(entrant.accuracy, accuracy)
-            self._status.progress = min(1, progress_from + _CHECK_SHARE * index / len(standing))
+            self._status.progress = progress_from + _CHECK_SHARE * index / len(standing)
+            if accuracy := self._check(entrant, verifier, poison):
+                entrant.accuracy = max(entrant.accuracy, accuracy)
+                if tolerance is not None and (error := accuracy.relative_error) > tolerance:
+                    self._reject(entrant, f"relative error {error:.3g} is above the tolerance")
 
-    def _check(self, entrant: _Entrant, verifier: Verifier, poison: int) -> Accuracy:
+    def _check(self, entrant: _Entrant, verifier: Verifier, poison: int) -> Accuracy | None:
         def call() -> None:
             with self._blaming(entrant.case):
                 entrant.runner.timer.replay()
 
-        return verifier.check(call, entrant.case.kernel.rounding, poison)
+        try:
+            return verifier.check(call, entrant.case.kernel.rounding, poison)
+        except Mismatch as mismatch:
+            self._reject(entrant, str(mismatch))
+        except _Blamed:
+            entrant.runner.failed = True
+        return None
+
+    def _reject(self, entrant: _Entrant, message: str) -> None:
+        self._fail(entrant.case, "wrong", message)
+        entrant.runner.failed = True
 
     def _time_one_call(self) -> None:
         for entrant in self._standing():
@@ -193,8 +201,7 @@ class Trial:
         if len(self._entrants) > 1:
             raise UnknownCulprit
         for entrant in self._standing():
-            self._fail(entrant.case, "wrong", f"{damage} while it was being timed")
-            entrant.runner.failed = True
+            self._reject(entrant, f"{damage} while it was being timed")
 
     def _measurement(self, entrant: _Entrant, pairing: str) -> Measurement:
         case, accuracy = entrant.case, entrant.accuracy

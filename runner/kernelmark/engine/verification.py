@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from kernelmark.backends.base import Backend
 from kernelmark.backends.dataset import Dataset
-from kernelmark.case import Settings
 from kernelmark.ops.base import Accuracy, Mismatch, Operation
 
 # The first is NaN in every float format. An element left unwritten cannot be right under both.
@@ -14,18 +13,16 @@ POISON_BEFORE, POISON_AFTER = 0xFF, 0x7B
 class Verifier:
     """Fills the dataset for `op`, and judges what kernels make of it."""
 
-    def __init__(
-        self, op: Operation, dataset: Dataset, backend: Backend, settings: Settings
-    ) -> None:
-        self._op, self._dataset, self._backend, self._settings = op, dataset, backend, settings
+    def __init__(self, op: Operation, dataset: Dataset, backend: Backend, seed: int) -> None:
+        self._op, self._dataset, self._backend, self._seed = op, dataset, backend, seed
         self.refill()
-        self._judge = op.reference(dataset.arrays()[0], backend.compute(settings.seed))
+        self._judge = op.reference(dataset.arrays()[0], backend.compute(seed))
         # Right kernels often agree bit for bit, with each other and with their earlier selves.
         self._accepted: dict[object, Accuracy] = {}
 
     def refill(self) -> None:
         self._backend.rest()
-        self._dataset.fill(self._op, self._settings.seed)
+        self._dataset.fill(self._op, self._seed)
 
     def check(self, call: Callable[[], object], rounding: str, poison: int) -> Accuracy:
         """Raises Mismatch. Whatever happens, the next kernel gets clean data."""
@@ -49,14 +46,8 @@ class Verifier:
 
     def _accept(self, rounding: str, poison: int) -> Accuracy:
         try:
-            accuracy = self._judge(self._dataset.arrays()[1], rounding)
+            return self._judge(self._dataset.arrays()[1], rounding)
         except Mismatch as mismatch:
             if self._dataset.is_still_poisoned(poison):
                 raise Mismatch(f"never wrote its output; {mismatch}") from None
             raise
-        tolerance = self._settings.tolerance
-        if tolerance is not None and accuracy.relative_error > tolerance:
-            raise Mismatch(
-                f"relative error {accuracy.relative_error:.3g} is above the tolerance {tolerance:g}"
-            )
-        return accuracy

@@ -5,7 +5,20 @@ Each runs where its data lives, on the current stream, and returns the same kind
 """
 
 from kernelmark.kernels.activations import relu, swiglu
+from kernelmark.kernels.bf16 import fabs, fma, fmax, fmin
 from kernelmark.kernels.quantized import Quantized, quantize
 from kernelmark.kernels.reductions import sum
+from kernelmark.kernels.scans import wave_prefix
 
-__all__ = ["Quantized", "quantize", "relu", "sum", "swiglu"]
+__all__ = [
+    "Quantized",
+    "fabs",
+    "fma",
+    "fmax",
+    "fmin",
+    "quantize",
+    "relu",
+    "sum",
+    "swiglu",
+    "wave_prefix",
+]

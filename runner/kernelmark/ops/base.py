@@ -63,6 +63,10 @@ class Operation(ABC):
         """Other data for the same call, never timed, which shows faults that this data hides."""
         return None
 
+    def applies_to(self, kernel: Kernel) -> bool:
+        """Asked of a probe: whether the kernel claims to be right on such data."""
+        return True
+
     def python_arguments(
         self, inputs: Sequence[Array], outputs: Sequence[Array]
     ) -> tuple[object, ...]:

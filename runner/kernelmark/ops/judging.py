@@ -24,6 +24,20 @@ def relative_error(error: float, exact: float) -> float:
     return error / exact if exact else error
 
 
+def squared_errors(xp: Any, actual: Array, exact: Array) -> tuple[float, float]:
+    """The sums of the squares of the errors and of the exact values, where both are finite."""
+    error = actual - exact
+    if not math.isfinite(squared_error := float((error * error).sum())):
+        finite = xp.isfinite(error)
+        error, exact = xp.where(finite, error, 0), xp.where(finite, exact, 0)
+        squared_error = float((error * error).sum())
+    return squared_error, float((exact * exact).sum())
+
+
+def pooled_error(parts: Sequence[tuple[float, float]]) -> float:
+    return relative_error(*(math.sqrt(math.fsum(squares)) for squares in zip(*parts, strict=True)))
+
+
 def first_false(xp: Any, passed: Array) -> tuple[int, ...] | None:
     if passed.all():
         return None
@@ -75,24 +89,19 @@ class MatrixReference:
         expect: Callable[[Tile], Expected],
         scale_rounding: str = "floor",
     ) -> None:
-        self._compute = compute
         self._shape = shape
-        self._expect = expect
         self._scale_rounding = scale_rounding
-        self._tiles = compute.tiles(math.prod(shape[:-1]), shape[-1])
-        self._kept: dict[int, Expected] = {}
+        tiles = compute.tiles(math.prod(shape[:-1]), shape[-1])
+        self._expectations = compute.remembering(expect, tiles)
 
     def judge(self, output: Matrix, arithmetic: Arithmetic) -> Accuracy:
-        def judge_tile(number: int) -> tuple[float, ...]:
-            tile = self._tiles[number]
-            expected = self._kept.get(number) or self._expect(tile)
-            if number * self._compute.chunk * 16 < self._compute.cache_bytes:
-                self._kept[number] = expected
-            return self._judge_tile(output.tile(tile), expected, arithmetic, tile)
-
-        squares = self._compute.map(judge_tile, range(len(self._tiles)))
-        error, exact = (math.sqrt(math.fsum(part[i] for part in squares)) for i in (0, 1))
-        relative = relative_error(error, exact)
+        relative = pooled_error(
+            self._expectations.map(
+                lambda tile, expected: self._judge_tile(
+                    output.tile(tile), expected, arithmetic, tile
+                )
+            )
+        )
         # Correct rounding alone stays under one roundoff, but for what saturates or underflows.
         rounding_error = float(ml_dtypes.finfo(output.format.element).eps) / 2
         return Accuracy(relative, relative > max(rounding_error, INACCURATE_ABOVE))
@@ -115,12 +124,7 @@ class MatrixReference:
                 raise wrong_element(
                     self._index(tile, *bad), f"{float(exact[bad]):.9g}", f"{float(actual[bad]):.9g}"
                 )
-        error = actual - exact
-        if not math.isfinite(squared_error := float((error * error).sum())):
-            finite = xp.isfinite(error)
-            error, exact = xp.where(finite, error, 0), xp.where(finite, exact, 0)
-            squared_error = float((error * error).sum())
-        return squared_error, float((exact * exact).sum())
+        return squared_errors(xp, actual, exact)
 
     def _rounds_to(self, output: Matrix, low: Array, high: Array, tile: Tile) -> Array:
         codes = output.unpacked()

@@ -48,7 +48,7 @@ def scale_codes(xp: Any, format: Format, peaks: Array, rounding: str) -> Array:
     return xp.where(xp.isnan(peaks), NAN_SCALE, codes).astype(np.uint8)
 
 
-def _converted(xp: Any, values: Array, dtype: Any) -> Array:
+def widened(xp: Any, values: Array, dtype: Any = np.float64) -> Array:
     result = values.astype(dtype, copy=False)
     if xp is np or (values.dtype, dtype) != (np.float32, np.float64):
         return result
@@ -108,10 +108,10 @@ class Matrix:
 
     def values(self, dtype: Any = np.float64) -> Array:
         if self.format.storage == BFLOAT16:
-            widened = (self.unpacked().astype(np.uint32) << 16).view(np.float32)
-            return _converted(self.xp, widened, dtype)
+            as_float32 = (self.unpacked().astype(np.uint32) << 16).view(np.float32)
+            return widened(self.xp, as_float32, dtype)
         if not self.format.scaling:
-            return _converted(self.xp, self.codes, dtype)
+            return widened(self.xp, self.codes, dtype)
         table = code_values(self.format, self.xp, dtype)
         return table.take(self.unpacked()[:, : self.width]) * self.factors(dtype)
 

@@ -57,8 +57,14 @@ def exact_sum(x: Array, compute: Compute) -> tuple[float, float]:
     return math.fsum(p for partials, _ in parts for p in partials), sum(m for _, m in parts)
 
 
-def _array_sum(op: Sum) -> Callable[..., object]:
+def _numpy_sum(op: Sum) -> Callable[..., object]:
     return np.add.reduce
+
+
+def _cupy_sum(op: Sum) -> Any:
+    import cupy
+
+    return cupy.ndarray.sum
 
 
 def _torch_sum(op: Sum) -> Any:
@@ -67,7 +73,7 @@ def _torch_sum(op: Sum) -> Any:
     return torch.sum
 
 
-_cpu = functools.partial(native, "sum")
+_native = functools.partial(native, "sum")
 
 
 @dataclass(frozen=True)
@@ -75,15 +81,19 @@ class Sum(Operation):
     name = "sum"
     returns_number = True
     kernels = (
-        *_cpu("cpu.accumulate_f32", "cpu.unrolled_f32", "cpu.avx2_f32", "cpu.avx2_kahan"),
-        *_cpu("cpu.accumulate_f64", "cpu.unrolled_f64", "cpu.avx2_f64", rounding="float64"),
-        *_cpu("cpu.par_f32", "cpu.par_unseq_f32", "cpu.openmp_f32", threaded=True),
-        *_cpu("cpu.sse_f32_threads", "cpu.avx2_f32_threads", threaded=True),
-        *_cpu("cpu.par_f64", "cpu.par_unseq_f64", threaded=True, rounding="float64"),
-        *_cpu("cpu.avx2_f64_threads", "cpu.tuned", threaded=True, rounding="float64"),
-        *_cpu("cpu.exact", threaded=True, rounding="exact"),
-        peer("cpu.numpy", "numpy", _array_sum),
+        *_native("cpu.accumulate_f32", "cpu.unrolled_f32", "cpu.avx2_f32", "cpu.avx2_kahan"),
+        *_native("cpu.accumulate_f64", "cpu.unrolled_f64", "cpu.avx2_f64", rounding="float64"),
+        *_native("cpu.par_f32", "cpu.par_unseq_f32", "cpu.openmp_f32", threaded=True),
+        *_native("cpu.sse_f32_threads", "cpu.avx2_f32_threads", threaded=True),
+        *_native("cpu.par_f64", "cpu.par_unseq_f64", threaded=True, rounding="float64"),
+        *_native("cpu.avx2_f64_threads", "cpu.tuned", threaded=True, rounding="float64"),
+        *_native("cpu.exact", threaded=True, rounding="exact"),
+        peer("cpu.numpy", "numpy", _numpy_sum),
         peer("cpu.torch", "torch", _torch_sum),
+        *_native("cuda.cub", "cuda.thrust", "cuda.warps"),
+        *_native("cuda.tuned", rounding="float64"),
+        peer("cuda.cupy", "cupy", _cupy_sum),
+        peer("cuda.torch", "torch.cuda", _torch_sum),
     )
 
     n: int = read_with(values.count_or_bytes)
