@@ -26,3 +26,10 @@ suites:
     params: {rows: 8192, dim: 1024, input: bf16, output: fp32}
     kernels: [cpu.tuned, cpu.plain, cpu.torch]
     baseline: cpu.torch
+
+  bf16_math:
+    op: bf16_math
+    params: {n: 128MiB, fn: [fabs, fmin, fmax, fma]}
+    kernels: [cpu.tuned, cpu.torch]
+    threads: max
+    baseline: cpu.torch

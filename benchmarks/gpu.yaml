@@ -1,4 +1,7 @@
 # The GPU figures in docs/results.md.
+defaults:
+  min_time: 40ms
+
 suites:
   relu:
     op: relu
@@ -24,3 +27,15 @@ suites:
     cases: *standard
     kernels: *contenders
     baseline: cuda.torch_compile
+
+  sum:
+    op: sum
+    params: {n: [1, 4KiB, 100003, 1MiB, 3000017, 64MiB, 1GiB, 2147483653]}
+    kernels: [cuda.tuned, cuda.cub, cuda.cupy, cuda.torch]
+    baseline: cuda.cub
+
+  bf16_math:
+    op: bf16_math
+    params: {n: 256MiB, fn: [fabs, fmin, fmax, fma]}
+    kernels: [cuda.tuned, cuda.torch]
+    baseline: cuda.torch

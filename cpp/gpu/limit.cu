@@ -7,6 +7,8 @@
 namespace km::gpu {
 namespace {
 
+constexpr int kLookahead = 2 << 20;
+
 template <class Byte>
 struct Share {
   Byte* start;
@@ -29,7 +31,7 @@ struct Shares {
 };
 
 // Buffers are aligned, and a read of the last unit may run into the guard.
-template <int Reads, int Writes, int Depth>
+template <int Reads, int Writes, int Depth, bool Prefetches>
 __global__ void __launch_bounds__(Depth > 2 ? 256 : 1024)
     move_bytes(const Shares<Reads, Writes> shares) {
   Words<kUnit> loaded[Reads][Depth] = {}, mixed{};
@@ -39,6 +41,11 @@ __global__ void __launch_bounds__(Depth > 2 ? 256 : 1024)
     if (in.has(i % Depth)) {
       loaded[i / Depth][i % Depth] = Words<kUnit>::load<kUnit>(in.start + in.offset(i % Depth));
     }
+  }
+  if constexpr (Prefetches) {
+    const auto& in = shares.in[0];
+    if (in.has(0) && in.offset(0) + kLookahead < in.bytes)
+      prefetch(in.start + in.offset(0) + kLookahead);
   }
 #pragma unroll
   for (int i = 0; i < Reads * Depth * 4; ++i) {
@@ -61,14 +68,14 @@ __global__ void __launch_bounds__(Depth > 2 ? 256 : 1024)
   }
 }
 
-template <int Threads, int Depth, int Reads = 1, int Writes = 0>
+template <int Threads, int Depth, bool Prefetches = false, int Reads = 1, int Writes = 0>
 const char* move(const km_call* call) {
   const LimitCall limit(call);
   if constexpr (Reads < KM_MAX_INPUTS && Writes == 0) {
-    if (limit.reads > Reads) return move<Threads, Depth, Reads + 1>(call);
+    if (limit.reads > Reads) return move<Threads, Depth, Prefetches, Reads + 1>(call);
   }
   if constexpr (Writes < KM_MAX_OUTPUTS) {
-    if (limit.writes > Writes) return move<Threads, Depth, Reads, Writes + 1>(call);
+    if (limit.writes > Writes) return move<Threads, Depth, Prefetches, Reads, Writes + 1>(call);
   }
   const int64_t blocks = ceil_div(limit.longest, Threads * Depth * kUnit);
   // Whole sectors, so that no two blocks fetch or write the same one.
@@ -80,7 +87,7 @@ const char* move(const km_call* call) {
   for (int i = 0; i < Writes; ++i) {
     shares.out[i] = {limit.out[i], limit.out_bytes[i], block_bytes(limit.out_bytes[i])};
   }
-  return launch(move_bytes<Reads, Writes, Depth>, blocks, Threads, call, shares);
+  return launch(move_bytes<Reads, Writes, Depth, Prefetches>, blocks, Threads, call, shares);
 }
 
 }  // namespace
@@ -90,6 +97,7 @@ void add_limits(Registry& registry) {
     registry.add(op, "128x1", move<128, 1>);
     registry.add(op, "256x1", move<256, 1>);
     registry.add(op, "1024x1", move<1024, 1>);
+    registry.add(op, "1024x1_prefetched", move<1024, 1, true>);
     registry.add(op, "256x2", move<256, 2>);
     registry.add(op, "1024x2", move<1024, 2>);
     registry.add(op, "256x4", move<256, 4>);

@@ -11,6 +11,19 @@ constexpr int kUnit = 16;
 // The widest access that suits runs of `bytes` laid end to end.
 KM_INLINE constexpr int widest_access(int bytes) { return bytes % 16 == 0 ? 16 : bytes & -bytes; }
 
+// Makes the compiler forget where a value came from.
+KM_DEVICE void conceal([[maybe_unused]] uint32_t& word) {
+#if KM_SM
+  asm volatile("" : "+r"(word));
+#endif
+}
+
+KM_DEVICE void prefetch([[maybe_unused]] const void* address) {
+#if KM_SM
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 template <int Bytes>
 struct Words {
   static constexpr int kCount = (Bytes + 3) / 4;

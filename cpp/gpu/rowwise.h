@@ -11,8 +11,10 @@ namespace km::gpu {
 
 // A thread takes `Outputs` of each of `Depth` rows. Unless `Aligned`, its bytes may lie at any
 // address, and a row may end among them.
-template <int Outputs, int Depth, bool Aligned, bool HasBias, int Threads = 128>
+template <int Outputs, int Depth, bool Aligned, bool HasBias, int Threads = 128,
+          bool Prefetches = false>
 struct Layout {
+  static constexpr bool kPrefetches = Prefetches;
   static constexpr int kThreads = Threads;
   static constexpr int kOutputs = Outputs;
   static constexpr int kDepth = Depth;
@@ -28,6 +30,7 @@ struct RowwisePart {
   uint32_t out_pitch;
   uint32_t out_scales_pitch;
   Divisor threads_per_row;
+  uint32_t resident_threads;
 };
 
 template <class Formula, class In, class Out, class Layout>
@@ -50,10 +53,16 @@ class RowwiseThread {
     // Threads past the end stay when blocks are scaled, since shuffles need the whole wave.
     if (!Out::kBlockScaled && rows_ <= 0) return;
     Fetched fetched[kDepth];
+    // One branch around all the loads; one around each would have them wait for each other.
+    if (kAligned || is_aligned(job_.in, In::bytes(kArity))) {
 #pragma unroll
-    for (int r = 0; r < kDepth; ++r) fetched[r] = fetch_row(r);
+      for (int r = 0; r < kDepth; ++r) fetched[r] = fetch_row(r, true);
+    } else {
+#pragma unroll
+      for (int r = 0; r < kDepth; ++r) fetched[r] = fetch_row(r, false);
+    }
+    if constexpr (Layout::kPrefetches) prefetch_for_successor();
     Constants constants;
-    // PF
     read_constants(constants);
 #pragma unroll
     for (int r = 0; r < kDepth; ++r) {
@@ -98,17 +107,29 @@ class RowwiseThread {
   }
 
   // Past the last row, a thread reads that row again, which costs less than testing every load.
-  KM_DEVICE Fetched fetch_row(int step) const {
+  KM_DEVICE Fetched fetch_row(int step, bool in_pairs) const {
     const uint32_t row = lesser(first_row_ + step, uint32_t(job_.rows) - 1);
-    const bool in_pairs = is_aligned(job_.in, In::bytes(kArity));
     const uint32_t block = source_place_ / (kBlock / kInputs);
     return {fetch<In>(job_.in, row * part_.in_pitch, in_pairs),
             In::kBlockScaled ? job_.in_scales[row * part_.in_scales_pitch + block] : 0};
   }
 
+  // Keeps memory busy while this thread computes, by fetching for the one that will replace it.
+  KM_DEVICE void prefetch_for_successor() const {
+    const uint32_t offset =
+        (blockIdx.x * blockDim.x + threadIdx.x + part_.resident_threads) * (kInBytes * kDepth);
+    if (offset < uint32_t(job_.rows) * part_.in_pitch) prefetch(job_.in + offset);
+  }
+
   template <class Format>
   KM_DEVICE void read_bias(float* bias) const {
-    decode_all<typename Format::Element, kInputs>(fetch<Format>(job_.bias, 0, false).word, bias);
+    // The bias is one row, so it stays aligned where the rows of the input do not.
+    constexpr int kBytes = kInputs * Format::kBits / 8, kAccess = widest_access(kBytes);
+    const bool is_whole = kAligned || (outputs_ == kOutputs && is_aligned(job_.bias, kAccess));
+    const auto codes =
+        is_whole ? Words<kBytes>::template load<kAccess>(job_.bias + source_place_ * kBytes)
+                 : fetch<Format>(job_.bias, 0, false);
+    decode_all<typename Format::Element, kInputs>(codes.word, bias);
   }
 
   KM_DEVICE void read_constants(Constants& constants) const {

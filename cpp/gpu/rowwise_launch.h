@@ -58,7 +58,8 @@ const char* launch_rowwise(const km_call* call, const Rowwise& job, const Formul
                              uint32_t(pitch.in_scales),
                              uint32_t(pitch.out),
                              uint32_t(pitch.out_scales),
-                             Divisor(uint32_t(per_row))};
+                             Divisor(uint32_t(per_row)),
+                             uint32_t(resident_threads())};
       const int64_t threads = ceil_div(rest.rows, Layout::kDepth) * per_row;
       const int block = block_size_for(threads, Layout::kThreads);
       if (const char* error = launch(rowwise_kernel<Formula, In, Out, Layout>,

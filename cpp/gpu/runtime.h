@@ -29,6 +29,23 @@ inline const char* error_text(KM_GPU(Error_t) status) {
   return status == KM_GPU(Success) ? nullptr : KM_GPU(GetErrorString)(status);
 }
 
+// How many threads the GPU holds at once. It only steers tuning, so the first GPU's serves all.
+inline int resident_threads() {
+  static const int threads = [] {
+    int device = 0, processors = 1, each = 1024;
+    (void)KM_GPU(GetDevice)(&device);
+#if defined(KM_HIP)
+    (void)hipDeviceGetAttribute(&processors, hipDeviceAttributeMultiprocessorCount, device);
+    (void)hipDeviceGetAttribute(&each, hipDeviceAttributeMaxThreadsPerMultiProcessor, device);
+#else
+    cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device);
+    cudaDeviceGetAttribute(&each, cudaDevAttrMaxThreadsPerMultiProcessor, device);
+#endif
+    return processors * each;
+  }();
+  return threads;
+}
+
 #if defined(__CUDACC__) || defined(__HIPCC__)
 constexpr int64_t kMaxBlocks = 0x7FFFFFFF;
 

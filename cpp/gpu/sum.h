@@ -1,31 +1,56 @@
 // The hand-written sums. Neither uses atomics, so a result is the same on every run.
 #pragma once
 
-#include "gpu/runtime.h"
+#include "gpu/memory.h"
 #include "ops/sum.h"
 
 namespace km::gpu {
 
-// The first thread gets the sum. The block's size must be a multiple of 32.
 template <class Total>
-KM_DEVICE Total block_sum(Total value) {
-  __shared__ Total totals[32];
-  const auto add = [](Total a, Total b) { return a + b; };
-  value = fold_lanes<32>(value, add);
-  if (blockDim.x == 32) return value;
-  if (threadIdx.x % 32 == 0) totals[threadIdx.x / 32] = value;
-  __syncthreads();
-  if (threadIdx.x >= 64) return value;
-  return fold_lanes<32>(threadIdx.x < blockDim.x / 32 ? totals[threadIdx.x] : 0, add);
+KM_DEVICE Total warp_sum(Total value) {
+#if KM_SM >= 800
+  // Two products with a matrix of ones take half as long as five shuffles of a double.
+  if constexpr (sizeof(Total) == 8) {
+    const auto multiply = [](double a, double b) {
+      double2 product;
+      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%4, %4};"
+                   : "=d"(product.x), "=d"(product.y)
+                   : "d"(a), "d"(b), "d"(0.0));
+      return product;
+    };
+    const double2 columns = multiply(1, value);
+    return multiply(columns.x + columns.y, 1).x;
+  } else
+#endif
+    return fold_lanes<32>(value, [](Total a, Total b) { return a + b; });
 }
 
-template <class Result>
+template <int Count, class Total>
+KM_DEVICE Total tree_sum(const Total* values) {
+  if constexpr (Count == 1) {
+    return values[0];
+  } else {
+    return tree_sum<Count / 2>(values) + tree_sum<Count / 2>(values + Count / 2);
+  }
+}
+
+// The first thread gets the sum.
+template <int Threads, class Total>
+KM_DEVICE Total block_sum(Total value) {
+  __shared__ Total totals[Threads / 32];
+  value = warp_sum(value);
+  if (threadIdx.x % 32 == 0) totals[threadIdx.x / 32] = value;
+  __syncthreads();
+  return threadIdx.x == 0 ? tree_sum<Threads / 32>(totals) : 0;
+}
+
+template <int Threads, class Result>
 __global__ void warps_kernel(const float* values, int64_t count, Result* totals) {
   float total = 0;
   const int64_t threads = int64_t{gridDim.x} * blockDim.x;
   for (int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += threads)
     total += values[i];
-  total = block_sum(total);
+  total = block_sum<Threads>(total);
   if (threadIdx.x == 0) totals[blockIdx.x] = total;
 }
 
@@ -34,66 +59,117 @@ __global__ void warps_kernel(const float* values, int64_t count, Result* totals)
 struct Mailbox {
   // A signalling NaN, which no addition produces.
   static constexpr uint64_t kEmpty = 0x7FF0000000000001;
-  volatile uint64_t bits;
+  uint64_t bits;
 
-  KM_DEVICE void post(double total) { bits = bit_cast<uint64_t>(total) ^ kEmpty; }
+  KM_DEVICE void post(double total) {
+    const uint64_t posted = bit_cast<uint64_t>(total) ^ kEmpty;
+#if KM_SM
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(&bits), "l"(posted) : "memory");
+#else
+    __atomic_store_n(&bits, posted, __ATOMIC_RELAXED);
+#endif
+  }
+
   KM_DEVICE double collect() {
     uint64_t posted;
-    while ((posted = bits) == 0) continue;
+    do {
+#if KM_SM
+      asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(posted) : "l"(&bits) : "memory");
+#else
+      posted = __atomic_load_n(&bits, __ATOMIC_RELAXED);
+#endif
+    } while (posted == 0);
     bits = 0;
     return bit_cast<double>(posted ^ kEmpty);
   }
 };
 
-// Each thread keeps `Depth` 16-byte loads in flight.
-template <int Depth>
-__global__ void __launch_bounds__(1024)
-    tuned_sum_kernel(const SumCall sum, const int head, const int64_t fours, Mailbox* mailboxes) {
-  const auto* body = reinterpret_cast<const float4*>(sum.values + head);
-  const int64_t stride = int64_t{gridDim.x} * (blockDim.x * Depth);
-  // The values before and after the aligned body, up to three each.
-  const int64_t loose = int(threadIdx.x) < head ? threadIdx.x : threadIdx.x + 4 * fours;
-  const float loose_value = blockIdx.x == 0 && loose < sum.count ? sum.values[loose] : 0;
-  double total = 0;
-  for (int64_t at = blockIdx.x * (blockDim.x * Depth) + threadIdx.x; at < fours; at += stride) {
-    float4 loaded[Depth];
+// The 16-byte units of an array, and the up to three values on each side of them.
+struct SumParts {
+  const float4* body;
+  int64_t units;
+  int before;
+  int after;
+
+  explicit SumParts(const SumCall& sum) {
+    before = int(lesser<int64_t>(-reinterpret_cast<uintptr_t>(sum.values) % 16 / 4, sum.count));
+    body = reinterpret_cast<const float4*>(sum.values + before);
+    units = (sum.count - before) / 4;
+    after = int((sum.count - before) % 4);
+  }
+
+  KM_DEVICE float loose_value(int thread) const {
+    const auto* values = reinterpret_cast<const float*>(body);
+    return thread < before + after ? values[thread - before + (thread < before ? 0 : 4 * units)]
+                                   : 0;
+  }
+
+  // This thread's `Depth` units of a tile, with all their loads in flight together.
+  template <int Threads, int Depth>
+  KM_DEVICE double tile_total(int64_t tile) const {
+    const int64_t first = tile * (Threads * Depth) + threadIdx.x;
+    const int left = int(lesser<int64_t>(units - first, Threads * Depth));
+    Words<kUnit> loaded[Depth] = {};
 #pragma unroll
     for (int i = 0; i < Depth; ++i) {
-      const int64_t index = at + i * blockDim.x;
-      loaded[i] = index < fours ? body[index] : make_float4(0, 0, 0, 0);
+      if (i * Threads < left)
+        loaded[i] =
+            Words<kUnit>::load<kUnit>(reinterpret_cast<const uint8_t*>(body + first + i * Threads));
     }
+    double values[4 * Depth];
 #pragma unroll
-    for (const float4& four : loaded) {
-      total += (double(four.x) + double(four.y)) + (double(four.z) + double(four.w));
+    for (int i = 0; i < 4 * Depth; ++i) {
+      // Or the compiler would move the conversion up beside its load, and wait there.
+      conceal(loaded[i / 4].word[i % 4]);
+      values[i] = bit_cast<float>(loaded[i / 4].word[i % 4]);
     }
+    return tree_sum<4 * Depth>(values);
   }
-  total += loose_value;
-  // Only the last block waits, so the others can always be scheduled.
+};
+
+template <int Threads, int Depth>
+__global__ void __launch_bounds__(Threads) one_tile_kernel(const SumParts parts, double* result) {
+  const float loose = parts.loose_value(threadIdx.x);
+  const double total = block_sum<Threads>(parts.tile_total<Threads, Depth>(0) + loose);
+  if (threadIdx.x == 0) *result = total;
+}
+
+template <int Threads, int Depth>
+__global__ void __launch_bounds__(Threads)
+    tiles_kernel(const SumParts parts, const int64_t tiles, Mailbox* mailboxes, double* result) {
+  // The last block only collects. It alone waits, so the others can always be scheduled.
   const unsigned last = gridDim.x - 1;
+  double total = 0;
   if (blockIdx.x == last) {
-    for (unsigned block = threadIdx.x; block < last; block += blockDim.x) {
+    total = parts.loose_value(threadIdx.x);
+    for (unsigned block = threadIdx.x; block < last; block += Threads)
       total += mailboxes[block].collect();
-    }
+  } else {
+#pragma unroll 1
+    for (int64_t tile = blockIdx.x; tile < tiles; tile += last)
+      total += parts.tile_total<Threads, Depth>(tile);
   }
-  total = block_sum(total);
+  // Lanes leave the waiting loop apart, and must sum together.
+  __syncthreads();
+  total = block_sum<Threads>(total);
   if (threadIdx.x != 0) return;
   if (blockIdx.x == last) {
-    *sum.total = total;
+    *result = total;
   } else {
     mailboxes[blockIdx.x].post(total);
   }
 }
 
-template <int Depth>
-const char* launch_tuned_sum(const km_call* call, int threads, int most_blocks) {
+template <int Threads, int Depth>
+const char* launch_tuned_sum(const km_call* call, int most_blocks) {
   const SumCall sum(call);
-  const auto head =
-      int(lesser<int64_t>(-reinterpret_cast<uintptr_t>(sum.values) % 16 / 4, sum.count));
-  const int64_t fours = (sum.count - head) / 4;
-  const int64_t tiles = greater<int64_t>(ceil_div(fours, threads * Depth), 1);
+  const SumParts parts(sum);
+  const int64_t tiles = ceil_div(parts.units, Threads * Depth);
+  if (tiles <= 1)
+    return launch(one_tile_kernel<Threads, Depth>, 1, Threads, call, parts, sum.total);
   const int64_t blocks = ceil_div(tiles, ceil_div(tiles, most_blocks));
-  return launch(tuned_sum_kernel<Depth>, blocks, threads, call, sum, head, fours,
-                static_cast<Mailbox*>(call->scratch));
+  return launch(tiles_kernel<Threads, Depth>, blocks + 1, Threads, call, parts, tiles,
+                static_cast<Mailbox*>(call->scratch), sum.total);
 }
 
 }  // namespace km::gpu

@@ -15,18 +15,28 @@ const char* tuned_for(const km_call* call, const Swiglu& formula) {
   const auto run = [&](auto layout) {
     return launch_rowwise<In, Out, decltype(layout)>(call, job, formula);
   };
+  if constexpr (Out::kBlockScaled && In::kBits == 16 && !HasBias) {
+    // More work in all, but less of it after the last load, which tells in a short kernel.
+    if (job.rows * job.dim <= 1 << 24 && is_aligned_for<Swiglu, In, Out, 4>(job)) {
+      return run(Layout<4, 1, true, false, 128, true>{});
+    }
+  }
   if constexpr (Out::kBlockScaled || (kNarrowInput && Out::kBits < 32)) {
     constexpr int kDepth = kNarrowInput || (HasBias && In::kBits == 16) ? 2 : 1;
     if (is_aligned_for<Swiglu, In, Out, 8>(job)) return run(Layout<8, kDepth, true, HasBias>{});
   }
   if (is_aligned_for<Swiglu, In, Out, 4>(job)) {
-    constexpr bool kMemoryBound = kBitsMoved >= 64 && !Out::kBlockScaled;
+    constexpr bool kMemoryBound =
+        kBitsMoved >= (HasBias ? 64 : 48) && !Out::kBlockScaled && !kNarrowInput;
     constexpr int kDepth = kMemoryBound ? 1 : kNarrowInput && Out::kBits < 32 ? 4 : 2;
-    return run(Layout<4, kDepth, true, HasBias, kMemoryBound ? 1024 : 128>{});
+    constexpr int kThreads = kDepth > 1 ? 128 : kBitsMoved >= 64 ? 1024 : 256;
+    return run(Layout<4, kDepth, true, HasBias, kThreads>{});
   }
-  // One output a thread keeps unaligned accesses coalesced; a block scale is too dear for that.
+  // Few outputs a thread keep unaligned accesses coalesced, but block scales are too dear for that.
   if constexpr (Out::kBlockScaled) {
-    return run(Layout<4, In::kBits == 32 ? 2 : 3, false, HasBias>{});
+    return run(Layout<In::kBits == 32 ? 4 : 8, kNarrowInput ? 2 : 1, false, HasBias>{});
+  } else if constexpr (kNarrowInput) {
+    return run(Layout < In::kBlockScaled || Out::kBits<32 ? 2 : 1, 4, false, HasBias, 256, true>{});
   } else {
     return run(Layout<1, kBitsMoved >= 64 ? 4 : 8, false, HasBias, 256>{});
   }

@@ -17,8 +17,9 @@ struct Slope {
   // Past these gates the sigmoid is 0 or 1, and a power of two would leave float32's range.
   float lowest;
   float highest;
+  bool needs_clamp;  // False where the formula's own clamp keeps gates between those.
 
-  KM_INLINE explicit Slope(double exact) : alpha(float(exact)) {
+  KM_INLINE Slope(double exact, double limit) : alpha(float(exact)) {
     const double slope = -exact * 1.4426950408889634;
     high = float(slope);
     low = float(slope - high);
@@ -26,6 +27,7 @@ struct Slope {
     const auto to_zero = float(128.25 * reach), to_one = float(100 * reach);
     lowest = exact < 0 ? -to_one : -to_zero;
     highest = exact < 0 ? to_zero : to_one;
+    needs_clamp = exact <= 0 || limit > highest;
   }
 };
 
@@ -38,7 +40,7 @@ struct Swiglu {
   float lowest_gate;  // Keeps a gate of -infinity from giving infinity times zero.
 
   KM_INLINE explicit Swiglu(const km_call* call)
-      : slope(call->reals[0]),
+      : slope(call->reals[0], call->reals[1]),
         limit(float(call->reals[1])),
         lowest_gate(call->reals[0] > 0 ? slope.lowest : -INFINITY) {}
 

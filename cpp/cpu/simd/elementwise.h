@@ -12,6 +12,8 @@ constexpr int64_t kStreamingBytes = 24 << 20;
 // Traffic of one thread from which the data is likely to lie beyond its own caches.
 constexpr int64_t kPrefetchBytes = 1 << 20;
 constexpr int kPrefetchDistance = 1024;
+// For kernels that walk one stream and compute much.
+constexpr int kFarPrefetchDistance = 4096;
 
 // A core fetches more from memory when it walks several address streams at once.
 template <int Streams, bool Prefetches, bool BypassesCache>

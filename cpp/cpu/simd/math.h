@@ -23,7 +23,7 @@ struct VectorMath {
     const auto all = [](float value) KM_LAMBDA { return splat<Floats>(value); };
     // Adding this leaves round(t) + 127, the exponent field of 2^round(t), in the low bits.
     constexpr float kRounder = 0x1.8p23f + 127;
-    const Floats z = clamp(gate, slope.lowest, slope.highest);
+    const Floats z = slope.needs_clamp ? clamp(gate, slope.lowest, slope.highest) : gate;
     const Floats rounded = multiply_add(z, all(slope.high), all(kRounder));
     const Floats fraction =
         multiply_add(z, all(slope.low), multiply_add(z, all(slope.high), kRounder - rounded));

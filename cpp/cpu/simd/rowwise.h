@@ -106,7 +106,7 @@ class RowwiseKernel {
     const bool streams = Out::kBits >= 16 && streams_ && is_aligned(cursor.out, kPieceBytes);
     for (int64_t block = 0; block < blocks; ++block) {
       KM_UNROLL for (int line = 0; line < kInBytes; line += kLineBytes) {
-        __builtin_prefetch(cursor.in + line + 2 * kPrefetchDistance);
+        __builtin_prefetch(cursor.in + line + kFarPrefetchDistance);
       }
       Floats results[kVectors];
       compute(cursor, results);

@@ -84,10 +84,15 @@ constexpr int kPieceBytes = 16;
 
 template <class T>
 KM_INLINE void stream_in_pieces(uint8_t* to, const T& value) {
-  KM_UNROLL for (size_t at = 0; at < sizeof value; at += kPieceBytes) {
-    stream(to + at,
-           load<Vector<int32_t, kPieceBytes>>(reinterpret_cast<const uint8_t*>(&value) + at));
+  const auto stream_as = [&](auto piece) KM_LAMBDA {
+    KM_UNROLL for (size_t at = 0; at < sizeof value; at += sizeof piece) {
+      stream(to + at, load<decltype(piece)>(reinterpret_cast<const uint8_t*>(&value) + at));
+    }
+  };
+  if constexpr (sizeof value % kVectorBytes == 0) {
+    if (is_aligned(to, kVectorBytes)) return stream_as(Ints{});
   }
+  stream_as(Vector<int32_t, kPieceBytes>{});
 }
 
 KM_INLINE void end_streaming() {

@@ -30,75 +30,165 @@ KM_INLINE Keys scan_lanes(Keys keys) {
   }
 }
 
+// The widest vector that a wave fills a whole number of times.
+template <class Order, int Least = kWave * sizeof(typename Order::Value)>
+using ChunkOf = Vector<typename Order::Value, (Least < kVectorBytes ? Least : kVectorBytes)>;
+
+template <class T>
+KM_INLINE void write(uint8_t* to, T value, bool streams) {
+  streams ? stream_in_pieces(to, value) : store(to, value);
+}
+
 // Scalars under full masks: neighbouring lanes are neighbours in a vector.
 template <class Order>
 void scan_scalars(const Order order, const WaveCall job, Slice waves, bool streams) {
-  using Value = typename Order::Value;
-  constexpr int kWaveBytes = kWave * sizeof(Value);
-  constexpr int kBytes = kWaveBytes < kVectorBytes ? kWaveBytes : kVectorBytes;
-  constexpr int kCount = kBytes / sizeof(Value);
-  using Keys = Vector<Value, kBytes>;
+  using Keys = ChunkOf<Order>;
+  constexpr int kWaveBytes = kWave * sizeof order.flip, kBytes = sizeof(Keys);
+  constexpr int kCount = kBytes / sizeof order.flip;
   for (int64_t wave = waves.begin * kWaveBytes; wave < waves.end * kWaveBytes; wave += kWaveBytes) {
     Keys carry = splat<Keys>(Order::kIdentity);
     KM_UNROLL for (int offset = 0; offset < kWaveBytes; offset += kBytes) {
       if (offset % kLineBytes == 0)
-        __builtin_prefetch(job.in + wave + offset + 2 * kPrefetchDistance);
+        __builtin_prefetch(job.in + wave + offset + kFarPrefetchDistance);
       const Keys running =
           greater(carry, scan_lanes(order.key(load<Keys>(job.in + wave + offset))));
       const Keys result =
           order.bits(job.is_exclusive ? shuffle<UpOne<kCount>>(carry, running) : running);
-      streams ? stream_in_pieces(job.out + wave + offset, result)
-              : store(job.out + wave + offset, result);
+      write(job.out + wave + offset, result, streams);
       carry = shuffle<LastLane<kCount>>(running, running);
     }
   }
 }
 
-constexpr int kChunkBytes = kVectorBytes < 32 ? kVectorBytes : 32;
+// For values that are keys already.
+template <class Order>
+struct AsKeys {
+  using Value = typename Order::Value;
+  static constexpr Value kIdentity = Order::kIdentity;
+  template <class T>
+  KM_INLINE T key(T keys) const {
+    return keys;
+  }
+  template <class T>
+  KM_INLINE T bits(T keys) const {
+    return keys;
+  }
+};
 
 // Any other wave, one lane at a time with its components side by side in a vector. A lane narrower
 // than the vector reads and writes past its own end, and the next lane then writes over that.
-template <bool HasMasks, class Order>
-KM_INLINE void scan_components(const Order order, const WaveCall& job, int64_t wave, uint8_t* out) {
-  using Keys = Vector<typename Order::Value, kChunkBytes>;
-  const int64_t lane_bytes = job.components * sizeof(typename Order::Value);
-  const uint8_t* in = job.in + wave * kWave * lane_bytes;
+template <int Bytes, bool HasMasks, bool IsExclusive, class Order>
+KM_INLINE void scan_components(const Order order, const uint8_t* in, const uint32_t* masks,
+                               uint8_t* out, int64_t lane_bytes) {
+  using Keys = Vector<typename Order::Value, Bytes>;
   Keys history[1 + kWave];
   history[0] = splat<Keys>(Order::kIdentity);
-  for (int64_t chunk = 0; chunk < lane_bytes; chunk += kChunkBytes) {
-    int64_t at = greater<int64_t>(lesser(chunk, lane_bytes - kChunkBytes), 0);
+  for (int64_t chunk = 0; chunk < lane_bytes; chunk += Bytes) {
+    int64_t at = greater<int64_t>(lesser(chunk, lane_bytes - Bytes), 0);
     Keys running = history[0];
-    KM_UNROLL for (int lane = 0; lane < kWave; ++lane, at += lane_bytes) {
-      const Keys before =
-          HasMasks ? history[1 + previous_lane(job.masks[wave * kWave + lane], lane)] : running;
+    _Pragma("GCC unroll 4") for (int lane = 0; lane < kWave; ++lane, at += lane_bytes) {
+      const Keys before = HasMasks ? history[1 + previous_lane(masks[lane], lane)] : running;
       running = greater(before, order.key(load<Keys>(in + at)));
       if (HasMasks) history[1 + lane] = running;
-      store(out + at, order.bits(job.is_exclusive ? before : running));
+      store(out + at, order.bits(IsExclusive ? before : running));
     }
   }
 }
 
-template <bool HasMasks, class Order>
+template <int Bytes, class Order>
+void scan_wave(const Order order, const WaveCall& job, int64_t wave, const uint8_t* in,
+               uint8_t* out) {
+  const int64_t lane_bytes = job.components * sizeof(typename Order::Value);
+  const uint32_t* masks = job.masks ? job.masks + wave * kWave : nullptr;
+  if (job.is_exclusive) {
+    masks ? scan_components<Bytes, true, true>(order, in, masks, out, lane_bytes)
+          : scan_components<Bytes, false, true>(order, in, masks, out, lane_bytes);
+  } else {
+    masks ? scan_components<Bytes, true, false>(order, in, masks, out, lane_bytes)
+          : scan_components<Bytes, false, false>(order, in, masks, out, lane_bytes);
+  }
+}
+
+template <class Order>
 void scan_waves(const Order order, const WaveCall job, Slice waves, bool streams) {
-  constexpr int kStageBytes = 16 << 10;
-  const int64_t wave_bytes = kWave * job.components * sizeof(typename Order::Value);
+  using Value = typename Order::Value;
+  using Chunk = ChunkOf<Order>;
+  constexpr int kChunkBytes = sizeof(Chunk), kStageBytes = 8 << 10, kLeastBatchBytes = 256;
+  const int64_t lane_bytes = job.components * sizeof(Value), wave_bytes = kWave * lane_bytes;
   if (wave_bytes > kStageBytes) {
     for (int64_t wave = waves.begin; wave < waves.end; ++wave) {
-      scan_components<HasMasks>(order, job, wave, job.out + wave * wave_bytes);
+      scan_wave<kVectorBytes>(order, job, wave, job.in + wave * wave_bytes,
+                              job.out + wave * wave_bytes);
     }
     return;
   }
-  // A wave leaves its stage while the next fills the other: it could not be read back any sooner.
-  alignas(kLineBytes) uint8_t stages[2][kStageBytes + kLineBytes];
-  for (int64_t wave = waves.begin; wave <= waves.end; ++wave) {
-    if (wave < waves.end) scan_components<HasMasks>(order, job, wave, stages[wave & 1]);
-    if (wave == waves.begin) continue;
-    const int64_t start = (wave - 1) * wave_bytes;
-    for (int64_t at = 0; at < wave_bytes; at += kChunkBytes) {
-      __builtin_prefetch(job.in + start + at + 2 * wave_bytes + 2 * kPrefetchDistance);
-      const auto chunk = load<Vector<int32_t, kChunkBytes>>(stages[~wave & 1] + at);
-      streams ? stream_in_pieces(job.out + start + at, chunk) : store(job.out + start + at, chunk);
+  // Staged, the keys are made and unmade on whole vectors, and the output can stream.
+  alignas(kLineBytes) uint8_t keys[kStageBytes + kLineBytes], scanned[kStageBytes + kLineBytes];
+  const int64_t batch = ceil_div(kLeastBatchBytes, wave_bytes);
+  for (int64_t first = waves.begin; first < waves.end; first += batch) {
+    const int64_t start = first * wave_bytes, bytes = lesser(batch, waves.end - first) * wave_bytes;
+    for (int64_t at = 0; at < bytes; at += kChunkBytes) {
+      __builtin_prefetch(job.in + start + at + bytes + kFarPrefetchDistance);
+      store(keys + at, order.key(load<Chunk>(job.in + start + at)));
     }
+    for (int64_t at = 0, wave = first; at < bytes; at += wave_bytes, ++wave) {
+      // The narrowest vector that holds a lane crosses fewest cache lines.
+      if (lane_bytes <= 16 || kVectorBytes == 16) {
+        scan_wave<16>(AsKeys<Order>{}, job, wave, keys + at, scanned + at);
+      } else {
+        scan_wave < kVectorBytes<32 ? kVectorBytes : 32>(AsKeys<Order>{}, job, wave, keys + at,
+                                                         scanned + at);
+      }
+    }
+    for (int64_t at = 0; at < bytes; at += kChunkBytes) {
+      write(job.out + start + at, order.bits(load<Chunk>(scanned + at)), streams);
+    }
+  }
+}
+
+constexpr int kShortLaneBytes = 8;
+
+// Under full masks, lanes this short would waste most of a vector. So each pass combines whole
+// vectors loaded some lanes apart, and identities in front of each wave keep the waves apart.
+template <class Order>
+void scan_short_lanes(const Order order, const WaveCall job, Slice waves, bool streams) {
+  using Chunk = ChunkOf<Order>;
+  constexpr int kStages = 8, kPadBytes = 3 * kLineBytes,
+                kPitch = kPadBytes + kWave * kShortLaneBytes;
+  const int lane = int(job.components * sizeof order.flip), wave_bytes = kWave * lane;
+  const int delay = job.is_exclusive ? lane : 0;
+  alignas(kLineBytes) uint8_t even[kStages * kPitch], odd[kStages * kPitch];
+  for (size_t at = 0; at < sizeof even; at += sizeof(Chunk)) {
+    store(even + at, splat<Chunk>(Order::kIdentity));
+    store(odd + at, splat<Chunk>(Order::kIdentity));
+  }
+  const auto best_of_two = [](const uint8_t* at, int step) KM_LAMBDA {
+    return greater(load<Chunk>(at), load<Chunk>(at - step));
+  };
+  const auto best_of_four = [&](const uint8_t* at, int step) KM_LAMBDA {
+    return greater(best_of_two(at, step), best_of_two(at - 2 * step, step));
+  };
+  // Each pass trails the last by two waves: its loads could not be served from fresher stores,
+  // and memory stays busy throughout.
+  for (int64_t leader = waves.begin; leader < waves.end + 6; ++leader) {
+    const auto pass = [&](int64_t wave, auto visit) KM_LAMBDA {
+      if (wave < waves.begin || wave >= waves.end) return;
+      for (int at = 0; at < wave_bytes; at += sizeof(Chunk)) {
+        visit(wave * wave_bytes + at, int(wave & (kStages - 1)) * kPitch + kPadBytes + at);
+      }
+    };
+    pass(leader, [&](int64_t at, int staged) KM_LAMBDA {
+      __builtin_prefetch(job.in + at + kFarPrefetchDistance);
+      store(even + staged, order.key(load<Chunk>(job.in + at)));
+    });
+    pass(leader - 2, [&](int64_t, int staged) KM_LAMBDA {
+      store(odd + staged, best_of_four(even + staged - delay, lane));
+    });
+    pass(leader - 4, [&](int64_t, int staged)
+                         KM_LAMBDA { store(even + staged, best_of_four(odd + staged, 4 * lane)); });
+    pass(leader - 6, [&](int64_t at, int staged) KM_LAMBDA {
+      write(job.out + at, order.bits(best_of_two(even + staged, 16 * lane)), streams);
+    });
   }
 }
 
@@ -107,22 +197,20 @@ inline const char* tuned_wave_prefix(const km_call* call) {
     const WaveCall job(call);
     const int64_t lane_bytes = job.components * sizeof order.flip, bytes = job.lanes * lane_bytes;
     if (bytes == 0) return nullptr;
-    // Waves near the end go value by value, so that no vector reaches past the arrays.
-    const int64_t body = greater<int64_t>(bytes - kChunkBytes, 0) / (kWave * lane_bytes);
+    const int64_t body = job.lanes / kWave;
     const bool streams = 2 * bytes >= kStreamingBytes && is_aligned(job.out, kPieceBytes);
     for_each_slice(body, 2, team_for(2 * bytes, call->threads), [&](Slice waves) {
-      if (job.masks) {
-        scan_waves<true>(order, job, waves, streams);
+      if (job.masks || lane_bytes > kShortLaneBytes) {
+        scan_waves(order, job, waves, streams);
       } else if (job.components > 1) {
-        scan_waves<false>(order, job, waves, streams);
+        scan_short_lanes(order, job, waves, streams);
       } else {
         scan_scalars(order, job, waves, streams);
       }
       if (streams) end_streaming();
     });
-    for (int64_t wave = body; wave * kWave < job.lanes; ++wave) {
-      for (int64_t c = 0; c < job.components; ++c) scan_in_memory(order, job, wave, c);
-    }
+    for (int64_t c = 0; job.lanes % kWave && c < job.components; ++c)
+      scan_in_memory(order, job, body, c);
     return nullptr;
   });
 }

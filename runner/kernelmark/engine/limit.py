@@ -1,6 +1,6 @@
 """Finding the fastest way to move a group's bytes, on its own buffers and threads."""
 
-import statistics
+import math
 
 from kernelmark import machine
 from kernelmark.backends.base import Backend
@@ -11,9 +11,10 @@ from kernelmark.engine.sampling import Runner, Sampler
 _INPUT_SLOTS = 4  # KM_MAX_INPUTS
 # Below this, one thread may beat a team, and is then the limit for the team too.
 _SMALL_BYTES = 16 << 20
-# How far behind the leader a variant may be after each heat, and stay in the race.
-_MARGINS = (1.5, 1.2, 1.1)
-_LONG_CALL = 0.02  # Steady enough to be judged on one heat.
+# How far behind the leader a variant may be after each heat, and stay in the race. None leaves on
+# one sample: a noisy one could put the best out, and flatter every kernel.
+_MARGINS = (math.inf, 1.4, 1.15, 1.07)
+_LONG_CALL = 0.02  # Steady enough to be judged on two heats.
 _FINALISTS = 2
 
 
@@ -38,10 +39,10 @@ def race_limits(dataset: Dataset, backend: Backend, sampler: Sampler, threads: i
         for runner in sampler.shuffled(ranking):
             runner.sample(sampler.slice)
             times[runner].append(runner.call_seconds)
-        # Noise only ever adds time, so the better half of the heats says most.
-        score = {runner: statistics.median_low(times[runner]) for runner in ranking}
+        # Noise only ever adds time.
+        score = {runner: min(times[runner]) for runner in ranking}
         best = min(score.values())
         ranking = sorted((r for r in ranking if score[r] <= best * margin), key=score.__getitem__)
-        if len(ranking) <= _FINALISTS or best > _LONG_CALL:
+        if math.isfinite(margin) and (len(ranking) <= _FINALISTS or best > _LONG_CALL):
             break
     return ranking[:_FINALISTS]

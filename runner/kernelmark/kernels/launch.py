@@ -56,16 +56,13 @@ def map_directly(op: str, x: Array, out: Array) -> Array:
     Returns None, having done nothing, for whatever needs a copy or an error.
     """
     library = LIBRARY_OF[type(x)]
-    source, dtype, shape, device = library.inspect(x)
-    format = _FLOAT_FORMATS.get(dtype)
-    if out is None and source:
+    if out is None:
         out = library.empty_like(x)
-    if not (source and format and type(out) is type(x) and library.is_writable(out)):
+    if type(out) is not type(x) or not (twins := library.inspect_twins(x, out)):
         return None
-    target, out_dtype, out_shape, out_device = library.inspect(out)
-    size = x.nbytes
-    fits = target and out_dtype is dtype and out_shape == shape and out_device == device
-    if not fits or 0 < abs(source - target) < size:
+    source, target, dtype, device = twins
+    size, format = x.nbytes, _FLOAT_FORMATS.get(dtype)
+    if format is None or 0 < abs(source - target) < size:
         return None
     call, entry = _find_kernel(op, None, device == HOST)
     ints = (size * 8 // format.bits, format.id)

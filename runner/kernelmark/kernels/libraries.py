@@ -38,6 +38,14 @@ class Library(ABC):
     @abstractmethod
     def is_writable(self, array: Array) -> bool: ...
 
+    def inspect_twins(self, x: Array, out: Array) -> tuple[int, int, Any, int] | None:
+        """Both addresses, the dtype and the device, if the two are alike and `out` writable."""
+        source, dtype, shape, device = self.inspect(x)
+        target, *others = self.inspect(out)
+        if source and target and others == [dtype, shape, device] and self.is_writable(out):
+            return source, target, dtype, device
+        return None
+
     def empty_like(self, array: Array) -> Array:
         return self.xp.empty_like(array)
 
@@ -107,6 +115,16 @@ class TorchLibrary(Library):
         address = (array.data_ptr() or _EMPTY_ADDRESS) if array.is_contiguous() else 0
         dtype = array.dtype
         return address, self._numpy_dtypes.get(dtype, dtype), array.shape, array.get_device()
+
+    def inspect_twins(self, x: Array, out: Array) -> tuple[int, int, Any, int] | None:
+        if not (x.is_cuda and out.is_cuda):
+            return super().inspect_twins(x, out)
+        # Spelt out, since each call into torch counts against a launch of a few microseconds.
+        dtype, device = x.dtype, x.get_device()
+        is_alike = out.dtype is dtype and out.get_device() == device and out.shape == x.shape
+        if is_alike and x.is_contiguous() and out.is_contiguous() and not out.requires_grad:
+            return x.data_ptr(), out.data_ptr(), self._numpy_dtypes.get(dtype), device
+        return None
 
     def compact(self, array: Array) -> Array:
         return array.detach().contiguous()

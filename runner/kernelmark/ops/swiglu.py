@@ -31,11 +31,17 @@ from kernelmark.ops.matrix import Matrix
 DATA_RANGE = 12.0
 BIAS_RANGE = 1.0
 
-# A peer that computes in its input's type rounds at every step, and fp16 steps also underflow.
-_STEPWISE = {
-    "bf16": Arithmetic(2.0**-8),
-    "fp16": Arithmetic(2.0**-11, underflow=2.0**-25 * (DATA_RANGE + BIAS_RANGE + 2) ** 2),
-}
+# What a step that underflows can be multiplied by afterwards.
+_GROWTH = (DATA_RANGE + BIAS_RANGE + 2) ** 2
+
+
+def _arithmetic(rounding: str, input_format: str) -> Arithmetic:
+    """`stepwise` rounds to its input's type at every step; `flushing` has no subnormals."""
+    if rounding == "stepwise" and input_format == "bf16":
+        return Arithmetic(2.0**-8)
+    if rounding == "stepwise" and input_format == "fp16":
+        return Arithmetic(2.0**-11, underflow=2.0**-25 * _GROWTH)
+    return Arithmetic(underflow=2.0**-126 * _GROWTH if rounding == "flushing" else 0.0)
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class Swiglu(Operation):
         peer("cpu.numpy", "numpy", swiglu_peers.with_numpy),
         peer("cpu.torch", "torch", swiglu_peers.with_torch, rounding="stepwise"),
         *native(name, "cuda.plain", "cuda.tuned"),
-        peer("cuda.cupy", "cupy", swiglu_peers.with_cupy),
+        peer("cuda.cupy", "cupy", swiglu_peers.with_cupy, rounding="flushing"),
         peer("cuda.torch", "torch.cuda", swiglu_peers.with_torch, rounding="stepwise"),
         peer("cuda.torch_compile", "torch.cuda", swiglu_peers.with_torch_compile),
     )
@@ -136,9 +142,8 @@ class Swiglu(Operation):
 
         def judge(outputs: Sequence[Array], rounding: str) -> Accuracy:
             scales = inputs[3] if outputs[1] is None else outputs[1]
-            arithmetic = _STEPWISE.get(self.input if rounding == "stepwise" else "", Arithmetic())
             output = Matrix(compute.xp, self.target, outputs[0], scales, self.dim)
-            return reference.judge(output, arithmetic)
+            return reference.judge(output, _arithmetic(rounding, self.input))
 
         return judge
 
