@@ -30,7 +30,7 @@ $(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
 	  --config-settings=build-dir=build/dev --editable ".[test,lint$(CUPY)]"
 	@touch $@
 
-FORMATTED := $(shell find cpp tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
+FORMATTED := $(shell find cpp tests examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
 lint: install
 	$(BIN)/ruff check .

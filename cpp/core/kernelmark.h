@@ -24,6 +24,15 @@ typedef struct km_call {
 /* Returns NULL, or a message that outlives the call and says why it failed. */
 typedef const char* (*km_kernel)(const km_call* call);
 
+/* What a `source:` file defines. */
+#ifdef __cplusplus
+extern "C"
+#endif
+    __attribute__((visibility("default"))) const char* kernelmark_kernel(const km_call* call);
+
+/* The name of a PyCapsule in which a Python module hands over a km_kernel. */
+#define KM_CAPSULE_NAME "kernelmark.kernel"
+
 typedef enum km_format {
   KM_NONE = -1,
   KM_FP32,

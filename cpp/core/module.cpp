@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include <cfenv>
+
 #include "core/loop.h"
 #include "cpu/kernels.h"
 #include "cpu/threads.h"
@@ -16,6 +18,17 @@ namespace {
 void die_with_parent() {
   signal(SIGHUP, [](int) { kill(0, SIGKILL); });
   prctl(PR_SET_PDEATHSIG, SIGHUP);
+}
+
+struct FloatingPointGuard {
+  std::fenv_t saved;
+};
+
+uintptr_t capsule_address(nb::handle capsule) {
+  if (!PyCapsule_IsValid(capsule.ptr(), KM_CAPSULE_NAME)) {
+    throw nb::type_error("a kernel must be a function, or a capsule named " KM_CAPSULE_NAME);
+  }
+  return reinterpret_cast<uintptr_t>(PyCapsule_GetPointer(capsule.ptr(), KM_CAPSULE_NAME));
 }
 
 km_kernel tuned_sum;
@@ -67,6 +80,8 @@ NB_MODULE(_core, module) {
   module.attr("FLAGS") = KM_FLAGS;
   module.attr("BUILD_TYPE") = KM_BUILD_TYPE;
   module.attr("SCRATCH_BYTES") = KM_SCRATCH_BYTES;
+  module.attr("MAX_INPUTS") = KM_MAX_INPUTS;
+  module.attr("MAX_OUTPUTS") = KM_MAX_OUTPUTS;
   module.attr("MAX_THREADS") = kMaxThreads;
 
   module.def("call", [](uintptr_t kernel, const nb::tuple& inputs, const nb::tuple& outputs,
@@ -82,6 +97,12 @@ NB_MODULE(_core, module) {
       .def(nb::init<uintptr_t, const km_call&, const nb::tuple&, const nb::tuple&, int64_t>())
       .def("run", &NativeLoop::run);
   module.def("time_python", &time_python);
+
+  module.def("capsule_address", &capsule_address, nb::arg().none());
+  nb::class_<FloatingPointGuard>(module, "FloatingPointGuard")
+      .def(nb::init<>())
+      .def("__enter__", [](FloatingPointGuard& guard) { std::fegetenv(&guard.saved); })
+      .def("__exit__", [](FloatingPointGuard& guard, nb::args) { std::fesetenv(&guard.saved); });
 
   module.def("set_default_threads", &set_default_threads);
   module.def("pin_threads", &pin_threads);

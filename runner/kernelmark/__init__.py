@@ -11,12 +11,36 @@ from kernelmark import machine as _machine  # noqa: F401
 if TYPE_CHECKING:
     from kernelmark import kernels
     from kernelmark.api import run
+    from kernelmark.case import read_with
     from kernelmark.errors import UsageError
+    from kernelmark.formats import Tensor
+    from kernelmark.installed import include_folder
     from kernelmark.kernels import Quantized
+    from kernelmark.ops.base import Operation
+    from kernelmark.ops.custom import ArrayOperation
 
-__all__ = ["Quantized", "UsageError", "kernels", "run"]
+__all__ = [
+    "ArrayOperation",
+    "Operation",
+    "Quantized",
+    "Tensor",
+    "UsageError",
+    "include_folder",
+    "kernels",
+    "read_with",
+    "run",
+]
 
-_HOMES = {"Quantized": "kernels", "UsageError": "errors", "run": "api"}
+_HOMES = {
+    "ArrayOperation": "ops.custom",
+    "Operation": "ops.base",
+    "Quantized": "kernels",
+    "Tensor": "formats",
+    "UsageError": "errors",
+    "include_folder": "installed",
+    "read_with": "case",
+    "run": "api",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,8 @@ COMPILER: str
 FLAGS: str
 BUILD_TYPE: str
 SCRATCH_BYTES: int
+MAX_INPUTS: int
+MAX_OUTPUTS: int
 MAX_THREADS: int
 
 class Call:
@@ -33,6 +35,11 @@ class NativeLoop:
     ) -> None: ...
     def run(self, slot: int, count: int, /) -> tuple[float, float]: ...
 
+class FloatingPointGuard:
+    def __enter__(self) -> None: ...
+    def __exit__(self, *exception: object) -> None: ...
+
+def capsule_address(capsule: object, /) -> int: ...
 def time_python(
     function: Callable[..., object], arguments: list[tuple[object, ...]], count: int, /
 ) -> tuple[tuple[float, float], object]: ...

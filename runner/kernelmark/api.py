@@ -62,6 +62,7 @@ class Run:
 
     def execute(self, observer: Observer) -> None:
         with Supervisor(self._request.dry_run) as supervisor:
+            supervisor.hire()
             plan = self._plan(supervisor)
             try:
                 self._run_groups(plan.groups, supervisor, observer)

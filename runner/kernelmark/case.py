@@ -51,17 +51,33 @@ class Peer:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """A name in a user's file, or in a module that may lie in the suite's folder."""
+
+    place: Path | str
+    name: str
+    folder: Path
+
+
+@dataclass(frozen=True)
 class UserFunction:
     arrays: str
+    reference: Reference
+
+
+@dataclass(frozen=True)
+class UserSource:
     path: Path
-    function: str
+    folder: Path  # What paths in the flags are relative to.
+    flags: tuple[str, ...]
+    defines: Mapping[str, Value]
 
 
 @dataclass(frozen=True)
 class Kernel:
     name: str
     backend: str
-    code: Native | Peer | UserFunction
+    code: Native | Peer | UserFunction | UserSource
     threaded: bool = False
     # How the kernel rounds, in the operation's own words; this chooses the error bound.
     rounding: str = "float32"
@@ -71,6 +87,10 @@ class Kernel:
     @property
     def is_users(self) -> bool:
         return not isinstance(self.code, Native | Peer)
+
+    @property
+    def defines(self) -> dict[str, Value]:
+        return dict(self.code.defines) if isinstance(self.code, UserSource) else {}
 
     def mismatch(self, params: Mapping[str, Value]) -> str | None:
         for name, taken in self.requires.items():
@@ -101,6 +121,6 @@ def show_value(value: Value) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def case_name(suite: str, kernel: str, params: Mapping[str, Value], threads: int) -> str:
-    parts = (f"{name}:{show_value(value)}" for name, value in params.items())
-    return "/".join((suite, kernel, *parts, f"threads:{threads}"))
+def case_name(suite: str, kernel: Kernel, params: Mapping[str, Value], threads: int) -> str:
+    parts = (f"{name}:{show_value(value)}" for name, value in {**params, **kernel.defines}.items())
+    return "/".join((suite, kernel.name, *parts, f"threads:{threads}"))

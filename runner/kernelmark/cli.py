@@ -126,7 +126,7 @@ def info() -> None:
 @bench.command()
 def init() -> None:
     """Write the shipped suites.yaml here, unless there is one."""
-    from kernelmark.suite.shipped import write_shipped_suite
+    from kernelmark.installed import write_shipped_suite
 
     write_shipped_suite(Path("suites.yaml"))
     click.echo("Wrote suites.yaml. Next: bench run suites.yaml")

@@ -1,10 +1,13 @@
 """Number formats, and their layout in memory."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import ml_dtypes
 import numpy as np
+from numpy.typing import DTypeLike
 
 Array = Any  # From NumPy, CuPy or torch.
 DType = np.dtype[Any]
@@ -23,12 +26,13 @@ class Tensor:
     dtype: DType
     shape: tuple[int, ...]
 
+    def __init__(self, dtype: DTypeLike, shape: int | Sequence[int]) -> None:
+        object.__setattr__(self, "dtype", np.dtype(dtype))
+        object.__setattr__(self, "shape", (shape,) if isinstance(shape, int) else tuple(shape))
+
     @property
     def nbytes(self) -> int:
-        size = self.dtype.itemsize
-        for length in self.shape:
-            size *= length
-        return size
+        return self.dtype.itemsize * math.prod(self.shape)
 
 
 @dataclass(frozen=True)

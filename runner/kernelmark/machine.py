@@ -123,6 +123,10 @@ def cpu_model() -> str:
     return _cpu_fact("model name") or platform.machine()
 
 
+def cpu_features() -> str:
+    return _cpu_fact("flags") or _cpu_fact("Features") or ""
+
+
 def cpu_megahertz() -> int:
     kilohertz = _read(_CPUS / f"cpu{cpus()[0]}/cpufreq/cpuinfo_max_freq")
     return int(kilohertz) // 1000 if kilohertz else round(float(_cpu_fact("cpu MHz") or 0))

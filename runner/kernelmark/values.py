@@ -125,11 +125,14 @@ def positive(read: Callable[[str], float]) -> Callable[[str], float]:
 
 
 def choice(*options: str) -> Callable[[str], str]:
+    """A reader for one of `options`, in any case, or by another usual name of a number format."""
+    spellings = {alias: name for alias, name in _ALIASES.items() if name in options}
+    spellings |= {option.lower(): option for option in options}
+
     def read_choice(text: str) -> str:
-        word = _ALIASES.get(text.lower(), text.lower())
-        if word not in options:
-            raise ValueError(unknown("value", text, options))
-        return word
+        if found := spellings.get(text.lower()):
+            return found
+        raise ValueError(unknown("value", text, options))
 
     return read_choice
 

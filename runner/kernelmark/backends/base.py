@@ -62,6 +62,7 @@ class Backend(ABC):
     default_cache: ClassVar[str]
     alignment: ClassVar[int]
     most_slots: ClassVar[int]
+    hot_bytes: ClassVar[int]  # How much a ring may hold and still count as in cache.
     # The range of a sample's length in seconds: short against drift, long against the timer.
     shortest_slice: ClassVar[float]
     usual_slice: ClassVar[float]

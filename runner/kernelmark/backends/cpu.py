@@ -28,6 +28,7 @@ class CpuBackend(Backend):
     default_cache = "hot"
     alignment = 64
     most_slots = sys.maxsize
+    hot_bytes = 256 << 10
     shortest_slice = 1e-4
     usual_slice = 1e-3
     usual_bytes_per_second = 1e10
@@ -125,6 +126,7 @@ class CpuTimer(Timer):
 
     def call(self) -> Sample:
         self._backend.hand_over(self)
+        self._dataset.refresh()
         sample = self._loop.run(self._dataset.checked_slot, 1)
         self._loop.store_result()
         self._call_seconds = sample.seconds
@@ -136,8 +138,16 @@ class CpuTimer(Timer):
         return self._advance(calls)
 
     def _advance(self, calls: int) -> Sample:
-        dataset = self._dataset
-        sample = self._loop.run(dataset.next_slot, calls)
-        dataset.next_slot = (dataset.next_slot + calls) % dataset.ring.slots
+        dataset, parts, left = self._dataset, [], calls
+        while left:
+            run_length = left
+            if dataset.op.in_place:
+                if dataset.next_slot == 0:
+                    dataset.refresh()
+                run_length = min(left, dataset.ring.slots - dataset.next_slot)
+            parts.append(self._loop.run(dataset.next_slot, run_length))
+            dataset.next_slot = (dataset.next_slot + run_length) % dataset.ring.slots
+            left -= run_length
+        sample = Sample(calls, sum(p.seconds for p in parts), sum(p.cpu_seconds for p in parts))
         self._call_seconds = sample.seconds / calls
         return sample

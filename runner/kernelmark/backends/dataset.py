@@ -36,8 +36,14 @@ class Ring:
     @classmethod
     def of(cls, group: Group, backend: type[Backend], cache_bytes: int) -> Ring:
         cache = group.settings.cache or backend.default_cache
-        touched = sum(_round_up(tensor.nbytes, _LINE_BYTES) for tensor in _tensors(group.op))
-        needed = -(-COLD_CACHE_MULTIPLE * cache_bytes // touched) if cache == "cold" else 1
+        # In place, kernels never touch the first input, which keeps the fresh values.
+        tensors = _tensors(group.op)[group.op.in_place :]
+        touched = sum(_round_up(tensor.nbytes, _LINE_BYTES) for tensor in tensors)
+        if cache == "hot" or not touched:
+            # In place, each call of a timed run needs a fresh copy of its own.
+            slots = max(1, backend.hot_bytes // touched) if group.op.in_place else 1
+            return cls(cache, min(slots, backend.most_slots), 0, backend.alignment)
+        needed = -(-COLD_CACHE_MULTIPLE * cache_bytes // touched)
         return cls(cache, min(needed, backend.most_slots), needed, backend.alignment)
 
     def stride(self, tensor: Tensor) -> int:
@@ -88,25 +94,29 @@ class Dataset:
         )
         self._inputs = [buffer for buffer in self.inputs if buffer]
         self._outputs = [buffer for buffer in self.outputs if buffer]
+        self.kernel_inputs = [self.outputs[0], *self.inputs[1:]] if op.in_place else self.inputs
         # The last slot has the long guard behind it, where most stray writes land.
         self.checked_slot = ring.slots - 1
         # Shared by all kernels, so that each finds its buffers as long unused as can be.
         self.next_slot = 0
         self._inputs_fingerprint: object = None
 
-    def arrays(self, slot: int | None = None) -> tuple[list[Array], list[Array]]:
+    def arrays(self, buffers: Sequence[Buffer | None], slot: int | None = None) -> list[Array]:
         slot = self.checked_slot if slot is None else slot
-        inputs, outputs = (
-            [buffer.array(slot) if buffer else None for buffer in buffers]
-            for buffers in (self.inputs, self.outputs)
-        )
-        return inputs, outputs
+        return [buffer.array(slot) if buffer else None for buffer in buffers]
+
+    def refresh(self) -> None:
+        """Undoes the calls of an in-place operation."""
+        if self.op.in_place:
+            self._outputs[0].contents[...] = self._inputs[0].contents
+            self.next_slot = 0
 
     def fill(self, op: Operation, seed: int) -> None:
         """Writes the data of `op`, which is this dataset's operation or its probe."""
-        op.fill(self.arrays()[0], self._backend.compute(seed))
+        op.fill(self.arrays(self.inputs), self._backend.compute(seed))
         for buffer in self._inputs:
-            buffer.contents[:-1] = buffer.contents[-1].copy() if self.ring.slots > 1 else 0
+            if self.ring.slots > 1:
+                buffer.contents[:-1] = buffer.contents[-1].copy()
             buffer.set_guards(_INPUT_GUARD)
         for buffer in self._outputs:
             # Touches every page, so that no kernel is timed faulting one in.

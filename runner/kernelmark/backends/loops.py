@@ -35,7 +35,7 @@ class NativeLoop:
     def __init__(
         self, entry: NativeEntry, dataset: Dataset, threads: int, stream: int, scratch: int
     ) -> None:
-        sides = (dataset.inputs, dataset.outputs)
+        sides = (dataset.kernel_inputs, dataset.outputs)
         inputs, outputs = (_field(buffers, "address") for buffers in sides)
         input_strides, output_strides = (_field(buffers, "stride") for buffers in sides)
         call = _core.Call(inputs, outputs, entry.ints, entry.reals, threads, stream, scratch)
@@ -61,9 +61,10 @@ class PythonLoop:
     def arguments(self, slot: int) -> tuple[object, ...]:
         if slot in self._kept:
             return self._kept[slot]
+        dataset = self._dataset
         inputs, outputs = (
-            [interop.convert(array, self._entry.arrays) for array in arrays]
-            for arrays in self._dataset.arrays(slot)
+            [interop.convert(array, self._entry.arrays) for array in dataset.arrays(buffers, slot)]
+            for buffers in (dataset.kernel_inputs, dataset.outputs)
         )
         arguments = self._dataset.op.python_arguments(inputs, outputs)
         if len(self._kept) < self._MOST_KEPT_SLOTS:

@@ -2,13 +2,12 @@
 
 import math
 
-from kernelmark import machine
+from kernelmark import _core, machine
 from kernelmark.backends.base import Backend
 from kernelmark.backends.dataset import Dataset
 from kernelmark.backends.loops import NativeEntry
 from kernelmark.engine.sampling import Runner, Sampler
 
-_INPUT_SLOTS = 4  # KM_MAX_INPUTS
 # Below this, one thread may beat a team, and is then the limit for the team too.
 _SMALL_BYTES = 16 << 20
 # How far behind the leader a variant may be after each heat, and stay in the race. None leaves on
@@ -23,7 +22,7 @@ def race_limits(dataset: Dataset, backend: Backend, sampler: Sampler, threads: i
     reads, writes = dataset.op.traffic()
     if not any(reads):
         return []
-    sizes = (*reads, *[0] * (_INPUT_SLOTS - len(reads)), *writes)
+    sizes = (*reads, *[0] * (_core.MAX_INPUTS - len(reads)), *writes)
     kind = "copy_limit" if any(writes) else "read_limit"
     teams = {min(threads, len(machine.cpus()))}
     if sum(sizes) < _SMALL_BYTES:

@@ -1,40 +1,51 @@
 """Turning a kernel's description into something that a worker can call."""
 
-import functools
-import importlib.util
-import sys
+import ctypes
 from pathlib import Path
-from types import ModuleType
 
+from kernelmark import _core, machine, user_code
+from kernelmark.backends import interop
 from kernelmark.backends.base import Backend, Unavailable
 from kernelmark.backends.loops import Entry, NativeEntry, PythonEntry
-from kernelmark.case import Kernel, Native, Peer
+from kernelmark.case import Kernel, Native, Peer, UserSource
+from kernelmark.engine import compiler
 from kernelmark.ops.base import Operation
 
 
-@functools.cache
-def import_file(path: Path) -> ModuleType:
-    """As Python would run it, with its own folder on the path."""
-    name = path.name.partition(".")[0]
-    # A file may share its name with a module that is in use, such as another suite's.
-    while name in sys.modules and path.suffix == ".py":
-        name += "_"
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None or spec.loader is None:
-        raise ImportError(f"{path} is no Python module")
-    sys.path.insert(0, str(path.parent))
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def load(kernel: Kernel, op: Operation, backend: Backend) -> Entry:
+def prepare(kernel: Kernel, backend: Backend) -> Path | None:
+    """The slow steps, which no timeout covers. Returns the library built from a source file."""
     code = kernel.code
+    if isinstance(code, UserSource):
+        return compiler.build(code, machine.cpu_features() + backend.inventory.facts["model"])
+    if not isinstance(code, Native):
+        interop.import_library(code.arrays)
+    return None
+
+
+def load(kernel: Kernel, library: Path | None, op: Operation, backend: Backend) -> Entry:
+    code = kernel.code
+    if isinstance(code, Peer):
+        return PythonEntry(code.build(op), code.arrays)
     if isinstance(code, Native):
         address = backend.inventory.natives[code.op, code.variant]
         if isinstance(address, str):
             raise Unavailable(address)
         return NativeEntry(address, op.ints(), op.reals())
-    if isinstance(code, Peer):
-        return PythonEntry(code.build(op), code.arrays)
-    return PythonEntry(getattr(import_file(code.path), code.function), code.arrays)
+    # Loading a library built with -ffast-math may turn off subnormals, for the reference too.
+    with _core.FloatingPointGuard():
+        if isinstance(code, UserSource):
+            return NativeEntry(_entry_point(library, code.path), op.ints(), op.reals())
+        found = user_code.resolve(code.reference)
+    if callable(found):
+        return PythonEntry(found, code.arrays)
+    return NativeEntry(_core.capsule_address(found), op.ints(), op.reals())
+
+
+def _entry_point(library: Path | None, source: Path) -> int:
+    function = getattr(ctypes.CDLL(str(library)), "kernelmark_kernel", None)
+    if function is None:
+        raise LookupError(
+            f"{source.name} must include <kernelmark.h> and define "
+            "`const char* kernelmark_kernel(const km_call* call)`"
+        )
+    return ctypes.cast(function, ctypes.c_void_p).value or 0

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from kernelmark.backends import BACKENDS, interop
 from kernelmark.backends.base import Inventory
 from kernelmark.backends.dataset import Ring
-from kernelmark.case import Case, Group, Native, show_value
+from kernelmark.case import Case, Group, Native, UserSource, show_value
+from kernelmark.engine.compiler import missing_compiler
 from kernelmark.errors import UsageError
 from kernelmark.results.model import Skip
 from kernelmark.values import show_bytes
@@ -52,6 +53,8 @@ def obstacle(group: Group, case: Case, inventories: Inventories) -> str | None:
     if isinstance(code, Native):
         found = inventory.natives[code.op, code.variant]
         return found if isinstance(found, str) else None
+    if isinstance(code, UserSource):
+        return missing_compiler(code)
     return interop.missing_library(code.arrays)
 
 

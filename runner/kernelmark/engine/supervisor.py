@@ -17,7 +17,7 @@ from kernelmark.engine.protocol import (
     TakeInventory,
     UnknownCulprit,
 )
-from kernelmark.results.measurement import Measurement
+from kernelmark.results.measurement import Measurement, failure_of
 from kernelmark.results.model import Failure, Skip, Status
 
 # Seldom, since each look takes a core from the kernel.
@@ -34,10 +34,7 @@ class Outcome:
     skipped: list[Skip] = field(default_factory=list)
 
     def fail(self, cases: Sequence[Case], status: Status, message: str) -> None:
-        self.failed += (
-            Failure(case.name, case.kernel.name, status, message, case.threads)
-            for case in self.unsettled(cases)
-        )
+        self.failed += [failure_of(case, status, message) for case in self.unsettled(cases)]
 
     def unsettled(self, cases: Sequence[Case]) -> tuple[Case, ...]:
         settled = {
@@ -65,10 +62,15 @@ class Supervisor:
             self._worker.kill()
         self._worker = None
 
-    def _ask(self, request: object) -> Worker:
+    def hire(self) -> Worker:
+        """Called early, this lets the worker start up while the run is planned."""
         self._worker = self._worker or Worker()
-        self._worker.send(request)
         return self._worker
+
+    def _ask(self, request: object) -> Worker:
+        worker = self.hire()
+        worker.send(request)
+        return worker
 
     def inventory(self, backend: str) -> Inventory:
         if backend not in self._inventories:

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import traceback
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from kernelmark import machine
-from kernelmark.backends import interop
 from kernelmark.backends.base import Backend, Unavailable
 from kernelmark.backends.dataset import Dataset, Ring
-from kernelmark.case import Case, Group, Native
+from kernelmark.case import Case, Group
+from kernelmark.engine.compiler import CompileError
 from kernelmark.engine.limit import race_limits
-from kernelmark.engine.loading import load
+from kernelmark.engine.loading import load, prepare
 from kernelmark.engine.protocol import Spoilt, Status, UnknownCulprit
 from kernelmark.engine.sampling import Runner, Sampler
 from kernelmark.engine.verification import POISON_AFTER, POISON_BEFORE, Verifier
 from kernelmark.ops.base import Accuracy, Mismatch
 from kernelmark.results import model
-from kernelmark.results.measurement import Measurement, Repetition
+from kernelmark.results.measurement import Measurement, Repetition, failure_of
+from kernelmark.user_code import describe_error
 
 # Users' code may be slow at first in ways that ours is known not to be.
 _USERS_WARMUP = 0.2
@@ -39,14 +38,6 @@ class _Entrant:
 
 class _Blamed(Exception):
     """A kernel's failure, already reported."""
-
-
-def _describe(error: BaseException) -> str:
-    """The traceback without our own frames."""
-    described = traceback.TracebackException.from_exception(error)
-    ours = (str(Path(__file__).parents[1]), "<frozen ")
-    described.stack[:] = [frame for frame in described.stack if not frame.filename.startswith(ours)]
-    return "".join(described.format()).rstrip()
 
 
 class Trial:
@@ -97,7 +88,7 @@ class Trial:
         return [entrant for entrant in self._entrants if not entrant.runner.failed]
 
     def _fail(self, case: Case, status: model.Status, message: str) -> None:
-        self._report(model.Failure(case.name, case.kernel.name, status, message, case.threads))
+        self._report(failure_of(case, status, message))
 
     @contextlib.contextmanager
     def _blaming(self, case: Case) -> Iterator[None]:
@@ -106,18 +97,20 @@ class Trial:
         try:
             yield
         except BaseException as error:
-            self._fail(case, "error", _describe(error))
+            self._fail(case, "error", describe_error(error))
             raise (_Blamed if self._backend.is_healthy() else Spoilt) from None
         finally:
             self._status.leave()
 
     def _enter(self, case: Case) -> _Entrant:
-        if not isinstance(case.kernel.code, Native):
-            try:
-                interop.import_library(case.kernel.code.arrays)
-            except Unavailable as obstacle:
-                self._report(model.Skip(case.name, case.kernel.name, str(obstacle)))
-                raise _Blamed from None
+        try:
+            library = prepare(case.kernel, self._backend)
+        except Unavailable as obstacle:
+            self._report(model.Skip(case.name, case.kernel.name, str(obstacle)))
+            raise _Blamed from None
+        except (CompileError, OSError) as error:
+            self._fail(case, "error", str(error))
+            raise _Blamed from None
 
         @contextlib.contextmanager
         def watch(runner: Runner) -> Iterator[None]:
@@ -128,7 +121,7 @@ class Trial:
                 runner.failed = True
 
         with self._blaming(case):
-            entry = load(case.kernel, self._group.op, self._backend)
+            entry = load(case.kernel, library, self._group.op, self._backend)
             timer = self._backend.timer(entry, self._dataset, case.threads)
         return _Entrant(case, Runner(timer, watch))
 
@@ -212,7 +205,7 @@ class Trial:
             case.name,
             self._dataset.ring.cache,
             entrant.repetitions,
-            accuracy.relative_error,
+            accuracy.relative_error if self._group.op.is_verified else None,
             accuracy.inaccurate,
             notes,
             pairing,

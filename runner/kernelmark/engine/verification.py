@@ -16,7 +16,7 @@ class Verifier:
     def __init__(self, op: Operation, dataset: Dataset, backend: Backend, seed: int) -> None:
         self._op, self._dataset, self._backend, self._seed = op, dataset, backend, seed
         self.refill()
-        self._judge = op.reference(dataset.arrays()[0], backend.compute(seed))
+        self._judge = op.reference(dataset.arrays(dataset.inputs), backend.compute(seed))
         # Right kernels often agree bit for bit, with each other and with their earlier selves.
         self._accepted: dict[object, Accuracy] = {}
 
@@ -46,7 +46,7 @@ class Verifier:
 
     def _accept(self, rounding: str, poison: int) -> Accuracy:
         try:
-            return self._judge(self._dataset.arrays()[1], rounding)
+            return self._judge(self._dataset.arrays(self._dataset.outputs), rounding)
         except Mismatch as mismatch:
             if self._dataset.is_still_poisoned(poison):
                 raise Mismatch(f"never wrote its output; {mismatch}") from None

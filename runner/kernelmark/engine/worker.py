@@ -4,7 +4,6 @@ import functools
 import gc
 import os
 import sys
-import traceback
 from multiprocessing.connection import Connection
 
 from kernelmark import _core
@@ -20,6 +19,7 @@ from kernelmark.engine.protocol import (
     UnknownCulprit,
 )
 from kernelmark.engine.trial import Trial
+from kernelmark.user_code import describe_error
 
 
 @functools.cache
@@ -42,8 +42,8 @@ def _run_group(request: RunGroup, status: Status, pipe: Connection) -> object:
         return ending
     except MemoryError:
         return GroupError("out of memory")
-    except Exception:
-        return GroupError(traceback.format_exc().rstrip())
+    except Exception as error:
+        return GroupError(describe_error(error))
 
 
 def main() -> None:

@@ -36,6 +36,9 @@ class Operation(ABC):
     kernels: ClassVar[tuple[Kernel, ...]] = ()
     # Python kernels return the result; native ones store it as a float64, which is not traffic.
     returns_number: ClassVar[bool] = False
+    # Kernels overwrite the first input with the first output, which has its type and shape.
+    in_place: ClassVar[bool] = False
+    is_verified: ClassVar[bool] = True
 
     @abstractmethod
     def inputs(self) -> Sequence[Tensor | None]:
@@ -70,7 +73,7 @@ class Operation(ABC):
     def python_arguments(
         self, inputs: Sequence[Array], outputs: Sequence[Array]
     ) -> tuple[object, ...]:
-        arrays = inputs if self.returns_number else (*inputs, *outputs)
+        arrays = inputs if self.returns_number else (*inputs, *outputs[self.in_place :])
         return tuple(array for array in arrays if array is not None)
 
     def traffic(self) -> tuple[tuple[int, ...], tuple[int, ...]]:

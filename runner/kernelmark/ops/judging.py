@@ -47,7 +47,8 @@ def first_false(xp: Any, passed: Array) -> tuple[int, ...] | None:
 
 def wrong_element(index: Sequence[int], expected: object, actual: object) -> Mismatch:
     place = index[0] if len(index) == 1 else list(index)
-    return Mismatch(f"first bad index {place}: expected {expected}, actual {actual}")
+    where = f"first bad index {place}: " if index else ""
+    return Mismatch(f"{where}expected {expected}, actual {actual}")
 
 
 @functools.cache

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from kernelmark.case import Case
 from kernelmark.results import statistics
+from kernelmark.results.model import Failure, Status
 from kernelmark.results.statistics import Estimate
 
 
@@ -49,3 +51,7 @@ class Measurement:
     notes: list[str]
     # Equal for cases that were sampled in the same rounds.
     pairing: str
+
+
+def failure_of(case: Case, status: Status, message: str) -> Failure:
+    return Failure(case.name, case.kernel.name, status, message, case.threads, case.kernel.defines)

@@ -7,6 +7,7 @@ from msgspec import UNSET, UnsetType
 
 FORMAT_VERSION = 1
 
+Values = dict[str, int | float | str]
 Status = Literal["wrong", "error", "crashed", "timeout"]
 
 
@@ -25,13 +26,14 @@ class Row(msgspec.Struct, kw_only=True):
     real_time: float
     cpu_time: float
     time_unit: str = "ns"
-    bytes_per_second: float
+    bytes_per_second: float | UnsetType
     label: str | UnsetType = UNSET
     suite: str
     op: str
     kernel: str
     backend: str
-    params: dict[str, int | float | str]
+    params: Values
+    defines: Values
     cache: str
     relative_error: float | None
     inaccurate: bool
@@ -52,6 +54,7 @@ class Failure(msgspec.Struct, frozen=True):
     status: Status
     message: str
     threads: int
+    defines: Values
 
 
 class Skip(msgspec.Struct, frozen=True):
@@ -72,6 +75,6 @@ class Section(msgspec.Struct):
 
     suite: str
     backend: str
-    params: dict[str, int | float | str]
+    params: Values
     rows: list[Row]
     failed: list[Failure]

@@ -52,13 +52,14 @@ class RowBuilder:
                 iterations=series.calls,
                 real_time=time.value * _NANOSECONDS,
                 cpu_time=series.cpu_seconds / series.calls * _NANOSECONDS,
-                bytes_per_second=group.op.bytes_moved() / time.value,
+                bytes_per_second=group.op.bytes_moved() / time.value or UNSET,
                 label="; ".join(measurement.notes) or UNSET,
                 suite=group.suite,
                 op=group.op.name,
                 kernel=case.kernel.name,
                 backend=group.backend,
-                params=group.op.params,
+                params=group.op.params | case.kernel.defines,
+                defines=case.kernel.defines,
                 cache=measurement.cache,
                 relative_error=measurement.relative_error,
                 inaccurate=measurement.inaccurate,
@@ -117,6 +118,7 @@ def aggregates(repetitions: Sequence[Row]) -> list[Row]:
             **{
                 field: reduce([getattr(row, field) for row in repetitions])
                 for field in ("real_time", "cpu_time", "bytes_per_second")
+                if getattr(repetitions[0], field) is not UNSET
             },
             **dict.fromkeys(("real_time_low", "real_time_high", "limit_fraction")),
             **dict.fromkeys(("speedup", "speedup_low", "speedup_high", "verdict")),

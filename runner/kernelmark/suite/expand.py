@@ -8,15 +8,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelmark import _core, machine, values
+from kernelmark import _core, machine, user_code, values
 from kernelmark.case import Case, Group, Kernel, Settings, case_name
 from kernelmark.errors import UsageError, unknown
 from kernelmark.ops import OPERATIONS
 from kernelmark.ops.base import Operation
+from kernelmark.ops.custom import Unverified, load_operation
 from kernelmark.suite.document import Entry, Node, read_document
-from kernelmark.suite.kernels import check_name, read_kernels
+from kernelmark.suite.kernels import read_kernels
 from kernelmark.suite.params import Point, Space, param_names
-from kernelmark.suite.reader import Reader, check_keys, split_list
+from kernelmark.suite.reader import Reader, check_keys, check_name, split_list
 
 MAX_CASES = 100_000
 
@@ -44,6 +45,12 @@ def _read_threads(text: str) -> int:
     return values.whole_number(text, 1, _core.MAX_THREADS)
 
 
+def _read_op(text: str, folder: Path) -> type[Operation]:
+    if ":" in text:
+        return load_operation(user_code.parse_reference(text, folder))
+    return OPERATIONS.get(values.choice(*OPERATIONS, "none")(text), Unverified)
+
+
 def _flag_entry(key: str, text: str, flag: str, is_axis: bool) -> Entry:
     return Entry(Node(key, flag), split_list(text, flag) if is_axis else Node(text, flag))
 
@@ -66,11 +73,17 @@ class _Suite:
         self._name = reader.value(entry.key, "a suite's name", check_name)
         own = entry.node.entries(f"the suite {self._name!r}")
         check_keys(own, ("op", *_DEFAULTABLE))
-        if "op" not in own:
+        if "op" not in own and ("params" in own or "kernels" not in own):
             raise entry.key.error(f"the suite {self._name!r} needs an `op`, such as `op: sum`")
         nodes = {key: given.node for key, given in {**defaults, **own, **flags}.items()}
 
-        self.op = OPERATIONS[reader.value(nodes["op"], "op", values.choice(*OPERATIONS))]
+        self.op = reader.value(
+            nodes.get("op", Node("none", "")), "op", lambda t: _read_op(t, folder)
+        )
+        if not self.op.kernels and "kernels" not in nodes:
+            raise entry.key.error(
+                f"the suite {self._name!r} needs `kernels`; its op has none built in"
+            )
         inherited = {k: e for k, e in _params_of(defaults).items() if k in param_names(self.op)}
         params = inherited | _params_of(own)
         self._space = Space(self.op, entry.key, params, nodes.get("cases"), flag_params, reader)
@@ -83,7 +96,7 @@ class _Suite:
         self._baselines = self._read_baselines(nodes.get("baseline"), "baseline" not in own)
 
     def _read_baselines(self, node: Node | None, is_inherited: bool) -> list[Kernel]:
-        listed = {choice.kernel.name: choice.kernel for choice in self._choices}
+        listed = {choice.kernel.name: choice.kernel for choice in reversed(self._choices)}
         built_in = {kernel.name for kernel in self.op.kernels}
         baselines = []
         for name, place in self._reader.axis(node, "baseline", str) if node else []:
@@ -115,7 +128,7 @@ class _Suite:
             if choice.is_named or not kernel.mismatch(params):
                 by_backend.setdefault(kernel.backend, []).extend(
                     Case(
-                        case_name(self._name, kernel.name, params, threads),
+                        case_name(self._name, kernel, params, threads),
                         kernel,
                         threads,
                         self._baseline_name(point.op, kernel, threads),
@@ -137,7 +150,7 @@ class _Suite:
         counts = self._thread_counts(baseline)
         if threads not in counts or baseline.backend != kernel.backend:
             threads = max(counts)
-        return case_name(self._name, baseline.name, op.params, threads)
+        return case_name(self._name, baseline, op.params, threads)
 
 
 def load_suites(path: Path, overrides: Overrides | None = None) -> Suites:

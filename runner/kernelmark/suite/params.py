@@ -3,13 +3,16 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+import typing
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any, Literal
 
+from kernelmark import _core, user_code, values
 from kernelmark.case import Value
 from kernelmark.ops.base import Operation
 from kernelmark.suite.document import Entry, Node
-from kernelmark.suite.reader import Reader, check_keys
+from kernelmark.suite.reader import Reader, check_keys, check_name
 from kernelmark.values import ByteCount
 
 Axis = list[tuple[Value, Node]]
@@ -23,6 +26,40 @@ class Point:
 
 def param_names(op: type[Operation]) -> list[str]:
     return [field.name for field in dataclasses.fields(op)]
+
+
+def _reader_of(op: type[Operation], field: dataclasses.Field[Any]) -> Callable[[str], Any]:
+    """The field's own, or else one that suits its type."""
+    if "read" in field.metadata:
+        return field.metadata["read"]  # type: ignore[no-any-return]
+    kind = typing.get_type_hints(op)[field.name]
+    if typing.get_origin(kind) is Literal:
+        options = {str(option): option for option in typing.get_args(kind)}
+        return lambda text: options[values.choice(*options)(text)]
+    readers: dict[object, Callable[[str], Value]] = {
+        int: values.count,
+        float: values.real,
+        str: check_name,
+    }
+    if kind not in readers:
+        raise ValueError(f"a parameter must be an int, a float, a str or a Literal, not {kind}")
+    return readers[kind]
+
+
+def _check_buffers(op: Operation) -> None:
+    """Raises ValueError for a user's operation that the engine could not run."""
+    try:
+        inputs, outputs, traffic = op.inputs(), op.outputs(), op.traffic()
+    except Exception as error:
+        raise ValueError(user_code.describe_error(error)) from None
+    if len(inputs) > _core.MAX_INPUTS or len(outputs) > _core.MAX_OUTPUTS:
+        raise ValueError(f"the most is {_core.MAX_INPUTS} inputs and {_core.MAX_OUTPUTS} outputs")
+    if op.in_place and not (inputs and outputs and inputs[0] == outputs[0]):
+        raise ValueError("in place, the first output must be the same Tensor as the first input")
+    for tensors, sizes in zip((inputs, outputs), traffic, strict=True):
+        for tensor, size in itertools.zip_longest(tensors, sizes):
+            if not 0 <= (size or 0) <= (tensor.nbytes if tensor else 0):
+                raise ValueError("`traffic` must stay within the size of each buffer")
 
 
 class Space:
@@ -55,9 +92,12 @@ class Space:
     def _axes(self, entries: Mapping[str, Entry]) -> dict[str, Axis]:
         check_keys(entries, self._fields, f"{self._op.name} parameter")
         return {
-            name: self._reader.axis(entry.node, name, self._fields[name].metadata["read"])
+            name: self._reader.axis(entry.node, name, self._parser(name))
             for name, entry in entries.items()
         }
+
+    def _parser(self, name: str) -> Callable[[str], Any]:
+        return lambda text: _reader_of(self._op, self._fields[name])(text)
 
     def count(self) -> int:
         return sum(math.prod(map(len, grid.values())) for grid in self._grids)
@@ -84,4 +124,8 @@ class Space:
                 if value % unit:
                     raise node.error(f"{name}: {node.value} is no multiple of {unit} bytes")
                 op = dataclasses.replace(op, **{name: value // unit})
+        try:
+            _check_buffers(op)
+        except ValueError as error:
+            raise self._suite.error(f"{op.name}: {error}") from None
         return op

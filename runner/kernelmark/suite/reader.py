@@ -19,6 +19,12 @@ def check_keys(entries: Mapping[str, Entry], known: Iterable[str], kind: str = "
             raise entry.key.error(unknown(kind, name, names))
 
 
+def check_name(text: str) -> str:
+    if "/" in text or not text.isprintable():
+        raise ValueError(f"{text!r} cannot be part of a case name; leave out / and control codes")
+    return text
+
+
 def split_list(text: str, origin: str) -> Node:
     """A variable or a flag that may hold several values."""
     items = [item.strip() for item in text.strip().removeprefix("[").removesuffix("]").split(",")]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rich import box
+from rich.columns import Columns
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -32,6 +33,10 @@ def headline_rows(rows: Sequence[Row]) -> list[Row]:
     return [row for row in rows if row.repetitions == 1 or row.aggregate_name == "median"]
 
 
+def _label(result: Row | Failure) -> str:
+    return f"{result.kernel} {units.params(result.defines)}".rstrip()
+
+
 def _cells(row: Row, is_fastest: bool, note: str) -> tuple[list[str], set[str]]:
     spread = ""
     if row.real_time_low is not None and row.real_time_high is not None:
@@ -42,11 +47,11 @@ def _cells(row: Row, is_fastest: bool, note: str) -> tuple[list[str], set[str]]:
     alarm = "!" * row.inaccurate
     verdict = "" if is_baseline else _VERDICT_MARKS.get(row.verdict or "", "")
     cells = [
-        row.kernel + crown + note,
+        _label(row) + crown + note,
         str(row.threads),
         units.time(row.real_time),
         doubt + spread,
-        units.rate(row.bytes_per_second),
+        units.rate(row.bytes_per_second) if row.bytes_per_second else "",
         "" if row.limit_fraction is None else units.percent(row.limit_fraction),
         "unverified" if row.relative_error is None else alarm + units.error(row.relative_error),
         "baseline" if is_baseline else verdict + units.factor(row.speedup) if row.speedup else "",
@@ -70,7 +75,9 @@ def render_section(section: Section) -> Iterator[RenderableType]:
     rows = headline_rows(section.rows)
     title = plain(section.suite, "bold")
     cache = f", {rows[0].cache} cache" if rows else ""
-    yield title.append(plain(f"  {units.params(section.params)}  ({section.backend}{cache})"))
+    yield title.append(
+        plain(f"  {units.params(section.params)}".rstrip() + f"  ({section.backend}{cache})")
+    )
 
     table = _table(any(row.speedup for row in rows))
     accurate = [row for row in rows if not row.inaccurate and row.relative_error is not None]
@@ -84,20 +91,20 @@ def render_section(section: Section) -> Iterator[RenderableType]:
         style = "yellow" if row.inaccurate else "bold green" if row is fastest else ""
         table.add_row(*map(plain, cells[: len(table.columns)]), style=style)
     for failure in section.failed:
-        cells = [failure.kernel, str(failure.threads), failure.status.upper()]
+        cells = [_label(failure), str(failure.threads), failure.status.upper()]
         table.add_row(*map(plain, cells), style="bold white on red")
     yield table
 
     legend = [f"{mark} {meaning}" for mark, meaning in _LEGEND.items() if mark in marks]
     legend += [f"[{number}] {note}" for note, number in notes.items()]
     if legend:
-        yield plain("  ".join(legend), "dim")
+        yield Columns([plain(entry, "dim") for entry in legend], padding=(0, 2))
     yield from map(_failure_text, section.failed)
     yield ""
 
 
 def _failure_text(failure: Failure) -> Text:
-    return plain(f"{failure.status.upper()} {failure.kernel}: {failure.message}", "bold red")
+    return plain(f"{failure.status.upper()} {_label(failure)}: {failure.message}", "bold red")
 
 
 def _count(number: int, noun: str) -> str:

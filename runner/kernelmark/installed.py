@@ -1,4 +1,4 @@
-"""The suite file that comes with the package."""
+"""The suite file and the C header that come with the package."""
 
 from pathlib import Path
 
@@ -6,11 +6,16 @@ from kernelmark import _core
 from kernelmark.errors import UsageError
 
 # The build installs its data beside the compiled module, wherever the Python files are.
-DATA = Path(_core.__file__).parent / "data"
+_DATA = Path(_core.__file__).parent / "data"
+
+
+def include_folder() -> Path:
+    """Where kernelmark.h is."""
+    return _DATA
 
 
 def write_shipped_suite(path: Path) -> None:
-    content = (DATA / "suites.yaml").read_bytes()
+    content = (_DATA / "suites.yaml").read_bytes()
     try:
         with path.open("xb") as file:
             file.write(content)

@@ -1,0 +1,3 @@
+#include <kernelmark.h>
+
+const char* kernelmark_kernel(const km_call*) { return nullptr; }

@@ -1,0 +1,124 @@
+"""Timing a GPU kernel by replaying a graph of its launches, or on the host if it has none."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kernelmark import _core
+from kernelmark.backends.base import Sample, Timer
+from kernelmark.backends.dataset import Dataset
+from kernelmark.backends.loops import Entry, PythonEntry, PythonLoop, bind
+
+if TYPE_CHECKING:
+    from kernelmark.backends.cuda import CudaBackend
+
+MOST_CALLS = 2048
+_UNWRITTEN = 0x5A
+
+
+class GraphTimer(Timer):
+    def __init__(self, backend: CudaBackend, entry: Entry, dataset: Dataset) -> None:
+        self._backend, self._dataset = backend, dataset
+        self._uses_torch = isinstance(entry, PythonEntry) and entry.arrays == "torch.cuda"
+        # CuPy and torch reuse freed memory only on the stream that freed it. So with a stream of
+        # its own, nothing else is given the temporaries that this kernel's graph goes on using.
+        self._stream = backend.cupy.cuda.Stream(non_blocking=True)
+        self._scratch = backend.cupy.zeros(_core.SCRATCH_BYTES, np.uint8)
+        self._loop = bind(entry, dataset, 1, self._stream.ptr, self._scratch.data.ptr)
+        self._graph: Any = None
+        self._graph_calls = 0
+        self._can_capture = True
+
+    @contextlib.contextmanager
+    def _on_own_stream(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._stream)
+            if self._uses_torch:
+                cuda = sys.modules["torch"].cuda
+                stack.enter_context(cuda.stream(cuda.ExternalStream(self._stream.ptr)))
+            yield
+
+    def _time_on_host(self, slot: int, calls: int) -> Sample:
+        self._prepare_arguments(slot, calls)
+        self._backend.rest()
+        with self._on_own_stream():
+            sample = self._loop.run(slot, calls)
+            start = time.perf_counter()
+            self._backend.rest()
+            return sample._replace(seconds=sample.seconds + time.perf_counter() - start)
+
+    def _prepare_arguments(self, slot: int, calls: int) -> None:
+        """Handing an array to torch may synchronise, which a capture forbids."""
+        if isinstance(self._loop, PythonLoop):
+            slots = self._dataset.ring.slots
+            for step in range(min(calls, slots)):
+                self._loop.arguments((slot + step) % slots)
+
+    def call(self) -> Sample:
+        self._dataset.refresh()
+        sample = self._time_on_host(self._dataset.checked_slot, 1)
+        self._loop.store_result()
+        return sample
+
+    def _capture(self, calls: int) -> None:
+        slot = self._dataset.checked_slot
+        self._prepare_arguments(slot, calls)
+        self._dataset.poison(_UNWRITTEN)
+        self._dataset.refresh()
+        before = self._dataset.fingerprint_outputs()
+        self._backend.rest()
+        try:
+            with self._on_own_stream():
+                self._graph = self._backend.module.Graph(
+                    self._stream.ptr, lambda: self._loop.run(slot, calls)
+                )
+        except Exception:
+            # A fault that is not the capture's will come up again when it is timed on the host.
+            self._graph = None
+        self._graph_calls = calls
+        self._backend.rest()
+        # Work on another stream is not captured: it runs at once, and would time as nothing.
+        has_escaped = self._dataset.fingerprint_outputs() != before
+        if self._graph is None or self._graph.nodes < calls or has_escaped:
+            self._graph, self._can_capture = None, False
+            self.note = "timed on the host, call included: it synchronises or uses another stream"
+
+    def measure(self, calls: int) -> Sample:
+        ring = self._dataset.ring
+        calls = min(calls, MOST_CALLS)
+        if calls >= ring.slots / 2:
+            calls = math.ceil(calls / ring.slots) * ring.slots
+        if self._dataset.op.in_place:
+            calls = min(calls, ring.slots)
+        if self._can_capture and calls != self._graph_calls:
+            self._capture(calls)
+        # Work already in the queue hides the host's delay, and leaves dirty lines to write back.
+        if self._dataset.op.in_place:
+            with self._stream:
+                self._dataset.refresh()
+        elif self._graph:
+            self._graph.enqueue()
+        if calls < ring.slots_to_evict:
+            self._backend.evict_cache(self._stream.ptr)
+        if not self._graph:
+            return self._time_on_host(self._dataset.checked_slot, calls)
+        seconds = self._graph.time()
+        return Sample(calls, seconds, seconds)
+
+    def replay(self) -> Sample:
+        if not self._graph:
+            return self.call()
+        if self._dataset.op.returns_number and isinstance(self._loop, PythonLoop):
+            self._loop.result[...] = math.nan  # type: ignore[index]
+        self._dataset.refresh()
+        self._backend.rest()
+        seconds = self._graph.time()
+        self._loop.store_result()
+        return Sample(self._graph_calls, seconds, seconds)
