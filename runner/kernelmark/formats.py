@@ -1,11 +1,12 @@
 """Number formats, and their layout in memory."""
 
+import functools
+import importlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -13,43 +14,61 @@ Array = Any  # From NumPy, CuPy or torch.
 DType = np.dtype[Any]
 
 BLOCK = 32
-BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 UINT8: DType = np.dtype(np.uint8)
 FLOAT32: DType = np.dtype(np.float32)
 SCALE_ROUNDINGS = ("floor", "ceil")
+
+
+@functools.cache
+def dtype_named(name: str) -> DType:
+    """Importing ml_dtypes can take half a second, so it waits until one of its types is used."""
+    kind: type = getattr(np, name, None) or getattr(importlib.import_module("ml_dtypes"), name)
+    return np.dtype(kind)
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return dtype.type.__name__ == "bfloat16"
 
 
 @dataclass(frozen=True)
 class Tensor:
     """The type and shape of one buffer."""
 
-    dtype: DType
+    dtype_name: str
     shape: tuple[int, ...]
 
     def __init__(self, dtype: DTypeLike, shape: int | Sequence[int]) -> None:
-        object.__setattr__(self, "dtype", np.dtype(dtype))
+        is_named = isinstance(dtype, str) and dtype == "bfloat16"
+        name = "bfloat16" if is_named else np.dtype(dtype).type.__name__
+        object.__setattr__(self, "dtype_name", name)
         object.__setattr__(self, "shape", (shape,) if isinstance(shape, int) else tuple(shape))
 
     @property
+    def dtype(self) -> DType:
+        return dtype_named(self.dtype_name)
+
+    @property
     def nbytes(self) -> int:
-        return self.dtype.itemsize * math.prod(self.shape)
+        return (2 if self.dtype_name == "bfloat16" else self.dtype.itemsize) * math.prod(self.shape)
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
     id: int  # km_format in kernelmark.h.
-    element: Any  # The NumPy or ml_dtypes type of one value.
+    element_name: str  # The NumPy or ml_dtypes type of one value.
     bits: int
+    mantissa_bits: int
+    largest: float
     scaling: Literal["tensor", "block"] | None = None
 
     @property
-    def largest(self) -> float:
-        return float(ml_dtypes.finfo(self.element).max)
+    def element(self) -> DType:
+        return dtype_named(self.element_name)
 
     @property
     def storage(self) -> DType:
-        return UINT8 if self.scaling else np.dtype(self.element)
+        return UINT8 if self.scaling else self.element
 
     def row_length(self, width: int) -> int:
         """How many items of `storage` hold a row of `width` values."""
@@ -58,7 +77,9 @@ class Format:
         return blocks(width) * BLOCK // 2 if self.scaling == "block" else (width + 1) // 2
 
     def codes(self, shape: tuple[int, ...]) -> Tensor:
-        return Tensor(self.storage, (*shape[:-1], self.row_length(shape[-1])))
+        return Tensor(
+            UINT8 if self.scaling else self.element_name, (*shape[:-1], self.row_length(shape[-1]))
+        )
 
     def scales(self, shape: tuple[int, ...]) -> Tensor | None:
         if self.scaling == "block":
@@ -73,13 +94,13 @@ def blocks(width: int) -> int:
 FORMATS = {
     format.name: format
     for format in (
-        Format("fp32", 0, np.float32, 32),
-        Format("fp16", 1, np.float16, 16),
-        Format("bf16", 2, ml_dtypes.bfloat16, 16),
-        Format("fp8", 3, ml_dtypes.float8_e4m3fn, 8, "tensor"),
-        Format("fp4", 4, ml_dtypes.float4_e2m1fn, 4, "tensor"),
-        Format("mxfp8", 5, ml_dtypes.float8_e4m3fn, 8, "block"),
-        Format("mxfp4", 6, ml_dtypes.float4_e2m1fn, 4, "block"),
+        Format("fp32", 0, "float32", 32, 23, (2 - 2**-23) * 2.0**127),
+        Format("fp16", 1, "float16", 16, 10, 65504.0),
+        Format("bf16", 2, "bfloat16", 16, 7, (2 - 2**-7) * 2.0**127),
+        Format("fp8", 3, "float8_e4m3fn", 8, 3, 448.0, "tensor"),
+        Format("fp4", 4, "float4_e2m1fn", 4, 1, 6.0, "tensor"),
+        Format("mxfp8", 5, "float8_e4m3fn", 8, 3, 448.0, "block"),
+        Format("mxfp4", 6, "float4_e2m1fn", 4, 1, 6.0, "block"),
     )
 }
 FLOAT_FORMATS = tuple(name for name, format in FORMATS.items() if not format.scaling)

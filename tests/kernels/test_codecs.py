@@ -1,5 +1,6 @@
 """The conversions of the tuned kernels, and those of the reference, against ml_dtypes."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given
@@ -129,3 +130,13 @@ def test_any_shape_and_alignment(device, format, data):
     assert_same_codes(device.get(kernels.quantize(device.put(x, offset), format)), expected)
     decoded = device.get(device.put(expected, offset).dequantize())
     oracle.assert_same(decoded, oracle.values(expected).astype(np.float32))
+
+
+@pytest.mark.parametrize("format", FORMATS.values(), ids=list(FORMATS))
+def test_the_table_of_formats(format):
+    facts = ml_dtypes.finfo(format.element)
+    assert (format.bits, format.mantissa_bits, format.largest) == (
+        facts.bits,
+        facts.nmant,
+        facts.max,
+    )

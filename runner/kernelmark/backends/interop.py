@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelmark.backends.base import Unavailable
-from kernelmark.formats import BFLOAT16, Array
+from kernelmark.formats import Array, is_bfloat16
 
 
 class ArrayKind(NamedTuple):
@@ -48,6 +48,6 @@ def convert(array: Array, arrays: str) -> Array:
         return array
     import torch
 
-    if array.dtype == BFLOAT16:
+    if is_bfloat16(array.dtype):
         return convert(array.view(np.int16), arrays).view(torch.bfloat16)
     return torch.from_numpy(array) if arrays == "torch" else torch.as_tensor(array, device="cuda")

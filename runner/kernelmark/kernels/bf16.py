@@ -1,6 +1,6 @@
 """The bfloat16 built-ins, bit-exact."""
 
-from kernelmark.formats import BFLOAT16, Array
+from kernelmark.formats import Array, dtype_named
 from kernelmark.kernels.launch import Launch
 
 # In the order of Bf16Function in cpp/ops/bf16_math.h.
@@ -11,11 +11,11 @@ def _apply(
     function: str, operands: tuple[Array, ...], out: Array, kernel: str | None, threads: int | None
 ) -> Array:
     launch = Launch(operands[0])
-    if launch.dtype != BFLOAT16:
+    if launch.dtype != dtype_named("bfloat16"):
         raise TypeError(f"a must be bfloat16, not {launch.dtype}")
     for role, operand in zip("bc", operands[1:], strict=False):
-        launch.read(operand, role, BFLOAT16, launch.shape)
-    out = launch.write(out, "out", BFLOAT16, launch.shape, in_place=True)
+        launch.read(operand, role, launch.dtype, launch.shape)
+    out = launch.write(out, "out", launch.dtype, launch.shape, in_place=True)
     launch.run("bf16_math", kernel, threads, (launch.size, list(OPERAND_COUNTS).index(function)))
     return out
 

@@ -7,6 +7,8 @@ import operator
 import threading
 from typing import Any
 
+import numpy as np
+
 from kernelmark import _core, machine
 from kernelmark.errors import unknown
 from kernelmark.formats import FLOAT32, FLOAT_FORMATS, FORMATS, UINT8, Array, DType, Format
@@ -14,11 +16,16 @@ from kernelmark.kernels.libraries import HOST, LIBRARY_OF, Library
 
 _core.set_default_threads(machine.max_threads())
 
-_FLOAT_FORMATS = {FORMATS[name].storage: FORMATS[name] for name in FLOAT_FORMATS}
+
+@functools.cache
+def _as_format(dtype: object) -> Format | None:
+    floats = (FORMATS[name] for name in FLOAT_FORMATS)
+    is_numpy = isinstance(dtype, np.dtype)
+    return next((f for f in floats if is_numpy and f.element == dtype), None)
 
 
 def float_format(dtype: DType, role: str) -> Format:
-    if format := _FLOAT_FORMATS.get(dtype):
+    if format := _as_format(dtype):
         return format
     raise TypeError(f"{role} must be float32, float16 or bfloat16, not {dtype}")
 
@@ -61,7 +68,7 @@ def map_directly(op: str, x: Array, out: Array) -> Array:
     if type(out) is not type(x) or not (twins := library.inspect_twins(x, out)):
         return None
     source, target, dtype, device = twins
-    size, format = x.nbytes, _FLOAT_FORMATS.get(dtype)
+    size, format = x.nbytes, _as_format(dtype)
     if format is None or 0 < abs(source - target) < size:
         return None
     call, entry = _find_kernel(op, None, device == HOST)

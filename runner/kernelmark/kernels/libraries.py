@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelmark import _core
-from kernelmark.formats import BFLOAT16, Array, DType
+from kernelmark.formats import Array, DType, dtype_named
 
 HOST = -1
 
@@ -105,7 +105,10 @@ class TorchLibrary(Library):
     def __init__(self) -> None:
         self.xp = torch = sys.modules["torch"]
         integers = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-        dtypes = [*map(np.dtype, ("float16", "float32", "float64", *integers)), BFLOAT16]
+        dtypes = [
+            *map(np.dtype, ("float16", "float32", "float64", *integers)),
+            dtype_named("bfloat16"),
+        ]
         self.dtypes = {dtype: getattr(torch, dtype.name) for dtype in dtypes}
         self._numpy_dtypes = {theirs: ours for ours, theirs in self.dtypes.items()}
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelmark import values
 from kernelmark.case import Kernel, read_with
-from kernelmark.formats import BFLOAT16, FORMATS, Array, Tensor
+from kernelmark.formats import FORMATS, Array, Tensor
 from kernelmark.kernels.bf16 import OPERAND_COUNTS
 from kernelmark.ops.base import Accuracy, Judge, Operation, native, peer
 from kernelmark.ops.compute import Compute
@@ -97,7 +97,7 @@ class Bf16Math(Operation):
     fn: str = read_with(values.choice(*OPERAND_COUNTS), default="fma")
 
     def inputs(self) -> Sequence[Tensor]:
-        return [Tensor(BFLOAT16, (self.n,))] * OPERAND_COUNTS[self.fn]
+        return [Tensor("bfloat16", (self.n,))] * OPERAND_COUNTS[self.fn]
 
     def outputs(self) -> Sequence[Tensor]:
         return self.inputs()[:1]

@@ -15,7 +15,7 @@ import numpy as np
 
 from kernelmark import user_code
 from kernelmark.case import Reference, Value
-from kernelmark.formats import BFLOAT16, FORMATS, Array, Tensor
+from kernelmark.formats import FORMATS, Array, Tensor, is_bfloat16
 from kernelmark.ops.base import Accuracy, Judge, Operation
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.judging import first_false, pooled_error, squared_errors, wrong_element
@@ -23,11 +23,11 @@ from kernelmark.ops.matrix import code_values, widened
 
 
 def _is_float(array: Array) -> bool:
-    return bool(array.dtype.kind == "f" or array.dtype == BFLOAT16)
+    return bool(array.dtype.kind == "f" or is_bfloat16(array.dtype))
 
 
 def _as_float64(xp: Any, array: Array) -> Array:
-    if array.dtype == BFLOAT16:
+    if is_bfloat16(array.dtype):
         return code_values(FORMATS["bf16"], xp).take(array.view(np.uint16))
     return widened(xp, array)
 
@@ -116,9 +116,10 @@ def load_operation(reference: Reference) -> type[Operation]:
         raise ValueError(
             f"{reference.name} must define {', '.join(sorted(found.__abstractmethods__))}"
         )
-    if "__dataclass_fields__" not in vars(found):
-        dataclasses.dataclass(frozen=True)(found)
-    if not hasattr(found, "name"):
+    for ancestor in reversed(found.__mro__):
+        if issubclass(ancestor, Operation) and "__dataclass_fields__" not in vars(ancestor):
+            dataclasses.dataclass(frozen=True)(ancestor)
+    if "name" not in vars(found):
         found.name = found.__name__.lower()
     # A worker has yet to import the file, so it is told where to find the class.
     copyreg.pickle(found, lambda op: (_rebuild, (reference, op.params)))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from kernelmark.formats import BLOCK, Array, Format
@@ -104,7 +103,7 @@ class MatrixReference:
             )
         )
         # Correct rounding alone stays under one roundoff, but for what saturates or underflows.
-        rounding_error = float(ml_dtypes.finfo(output.format.element).eps) / 2
+        rounding_error = 2.0 ** -(output.format.mantissa_bits + 1)
         return Accuracy(relative, relative > max(rounding_error, INACCURATE_ABOVE))
 
     def _judge_tile(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelmark.formats import BFLOAT16, BLOCK, Array, Format, blocks
+from kernelmark.formats import BLOCK, Array, Format, blocks
 from kernelmark.ops.compute import Tile
 
 NAN_SCALE = 255
@@ -107,7 +107,7 @@ class Matrix:
         return spread[:, : self.width]
 
     def values(self, dtype: Any = np.float64) -> Array:
-        if self.format.storage == BFLOAT16:
+        if self.format.name == "bf16":
             as_float32 = (self.unpacked().astype(np.uint32) << 16).view(np.float32)
             return widened(self.xp, as_float32, dtype)
         if not self.format.scaling:

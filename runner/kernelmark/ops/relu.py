@@ -18,7 +18,7 @@ from kernelmark.ops.matrix import Matrix
 
 
 def _maximum(xp: Any, op: Relu) -> Callable[..., object]:
-    zero = FORMATS[op.dtype].element(0)
+    zero = FORMATS[op.dtype].element.type(0)
     return lambda x, out: xp.maximum(x, zero, out=out)
 
 

@@ -1,0 +1,72 @@
+"""The NEON kernels, cross-compiled and run in an emulator, judged by the usual references."""
+
+import itertools
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kernelmark.formats import FORMATS
+from kernelmark.kernels.activations import SWIGLU_OUTPUTS
+from kernelmark.ops import Bf16Math, Relu, Sum, Swiglu, WavePrefix
+from kernelmark.ops.compute import Compute
+
+COMPILER = "aarch64-linux-gnu-g++"
+CPP = Path(__file__).parents[2] / "cpp"
+SOURCES = ["cpu/simd/kernels.cpp", "cpu/exact_total.cpp", "cpu/threads.cpp", "core/registry.cpp"]
+
+CASES = [
+    *(
+        (Sum(200_003, data), variant)
+        for data in ("normal", "cancelling")
+        for variant in ("tuned", "exact")
+    ),
+    *((Relu(1003, dtype), "tuned") for dtype in ("fp32", "fp16", "bf16")),
+    *(
+        (Swiglu(5, 77, i, o, "fp16"), "tuned")
+        for i, o in itertools.product(FORMATS, SWIGLU_OUTPUTS)
+    ),
+    *((Bf16Math(5003, fn), "tuned") for fn in ("fabs", "fmin", "fmax", "fma")),
+    *(
+        (WavePrefix(1003, "min", "exclusive", *rest), "tuned")
+        for rest in itertools.product(
+            ("uint8", "fp16", "int32", "fp64"), (1, 3), ("full", "scattered")
+        )
+    ),
+]
+
+
+def slots(values, count, filler):
+    return [*values, *[filler] * (count - len(values))]
+
+
+@pytest.mark.skipif(
+    not (shutil.which(COMPILER) and shutil.which("qemu-aarch64")),
+    reason="needs g++-aarch64-linux-gnu and qemu-user",
+)
+def test_neon_kernels_are_right(tmp_path):
+    program, numbers = tmp_path / "run_kernel", itertools.count()
+    flags = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", "-fopenmp", "-DKM_ISA=baseline"]
+    sources = [Path(__file__).with_name("run_kernel.cpp"), *(CPP / name for name in SOURCES)]
+    subprocess.run([COMPILER, *flags, f"-I{CPP}", *sources, "-o", program], check=True)
+
+    def in_file(tensor):
+        return tensor and np.memmap(
+            tmp_path / str(next(numbers)), tensor.dtype, "w+", shape=tensor.shape
+        )
+
+    words, checks = [], []
+    for timed, variant in CASES:
+        for op in filter(None, (timed, timed.probe())):
+            inputs, outputs = ([in_file(t) for t in side] for side in (op.inputs(), op.outputs()))
+            op.fill(inputs, Compute())
+            buffers = slots(inputs, 4, None) + slots(outputs, 2, None)
+            words += [op.name, variant, *slots(op.ints(), 8, 0), *slots(op.reals(), 4, 0)]
+            words += ["-" if buffer is None else buffer.filename for buffer in buffers]
+            checks.append((op.reference(inputs, Compute()), outputs, variant))
+    command = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program]
+    subprocess.run(command, input=" ".join(map(str, words)), text=True, check=True)
+    for judge, outputs, variant in checks:
+        assert not judge(outputs, "exact" if variant == "exact" else "float64").inaccurate
