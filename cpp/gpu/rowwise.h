@@ -42,16 +42,17 @@ class RowwiseThread {
     const uint32_t band = part.threads_per_row.divide(thread);
     place_ = thread - band * part.threads_per_row.value;
     first_row_ = band * kDepth;
-    rows_ = int(job_.rows) - int(first_row_);
-    const int left = int(job_.dim) - int(place_ * kOutputs);
-    outputs_ = kAligned && !Out::kBlockScaled ? kOutputs : greater(lesser(left, kOutputs), 0);
+    rows_left_ = int(job_.rows) - int(first_row_);
+    // Not clamped: ptxas 13.0 has got a test for equality with such a clamp's bound wrong.
+    outputs_left_ =
+        kAligned && !Out::kBlockScaled ? kOutputs : int(job_.dim) - int(place_ * kOutputs);
     // A thread of padding reads the row's last values, which leave the block's peak as it is.
     source_place_ = Out::kBlockScaled ? lesser(place_, uint32_t(job_.dim - 1) / kOutputs) : place_;
   }
 
   KM_DEVICE void run() const {
     // Threads past the end stay when blocks are scaled, since shuffles need the whole wave.
-    if (!Out::kBlockScaled && rows_ <= 0) return;
+    if (!Out::kBlockScaled && rows_left_ <= 0) return;
     Fetched fetched[kDepth];
     // One branch around all the loads; one around each would have them wait for each other.
     if (kAligned || is_aligned(job_.in, In::bytes(kArity))) {
@@ -66,7 +67,7 @@ class RowwiseThread {
     read_constants(constants);
 #pragma unroll
     for (int r = 0; r < kDepth; ++r) {
-      if (Out::kBlockScaled || r < rows_) finish_row(r, fetched[r], constants);
+      if (Out::kBlockScaled || r < rows_left_) finish_row(r, fetched[r], constants);
     }
   }
 
@@ -100,7 +101,7 @@ class RowwiseThread {
       return Words<kBytes>::template load<widest_access(kBytes)>(from);
     } else {
       const int valid =
-          Out::kBlockScaled || kOutputs > 1 ? Format::bytes(outputs_ * kArity) : kBytes;
+          Out::kBlockScaled || kOutputs > 1 ? Format::bytes(outputs_left_ * kArity) : kBytes;
       if (in_pairs) return Words<kBytes>::template load<Format::bytes(kArity)>(from, valid);
       return Words<kBytes>::template load<Format::bytes(1)>(from, valid);
     }
@@ -125,7 +126,7 @@ class RowwiseThread {
   KM_DEVICE void read_bias(float* bias) const {
     // The bias is one row, so it stays aligned where the rows of the input do not.
     constexpr int kBytes = kInputs * Format::kBits / 8, kAccess = widest_access(kBytes);
-    const bool is_whole = kAligned || (outputs_ == kOutputs && is_aligned(job_.bias, kAccess));
+    const bool is_whole = kAligned || (outputs_left_ >= kOutputs && is_aligned(job_.bias, kAccess));
     const auto codes =
         is_whole ? Words<kBytes>::template load<kAccess>(job_.bias + source_place_ * kBytes)
                  : fetch<Format>(job_.bias, 0, false);
@@ -160,7 +161,7 @@ class RowwiseThread {
     for (int i = 0; i < kOutputs; ++i) {
       results[i] = formula_.template apply<DeviceMath<Out::kBits == 32>>(inputs + i * kArity,
                                                                          constants.out_scale);
-      if (!kAligned && Out::kBits == 4 && i >= outputs_) results[i] = 0;
+      if (!kAligned && Out::kBits == 4 && i >= outputs_left_) results[i] = 0;
     }
 
     const uint32_t row = first_row_ + step;
@@ -169,18 +170,18 @@ class RowwiseThread {
       const int32_t peak = fold_lanes<kBlockLanes>(
           peak_bits<kOutputs>(results), [](int32_t a, int32_t b) { return greater(a, b); });
       const int32_t code = E8m0::for_block<typename Out::Element>(peak, job_.round_scales_up);
-      if (place_ % kBlockLanes == 0 && step < rows_) {
+      if (place_ % kBlockLanes == 0 && step < rows_left_) {
         job_.out_scales[row * part_.out_scales_pitch + place_ / kBlockLanes] = uint8_t(code);
       }
       factor = E8m0::reciprocal(code);
     }
     Words<kOutBytes> codes{};
     encode_all<typename Out::Element, kOutputs>(results, codes.word, factor);
-    if (Out::kPadded && outputs_ == 0) codes = {};
-    if (step >= rows_) return;
+    if (Out::kPadded && outputs_left_ <= 0) codes = {};
+    if (step >= rows_left_) return;
     codes.template store<kAligned ? widest_access(kOutBytes) : Out::bytes(1)>(
         job_.out + (row * part_.out_pitch + place_ * kOutBytes),
-        Out::kPadded || kOutputs == 1 ? kOutBytes : int(Out::bytes(outputs_)));
+        Out::kPadded || kOutputs == 1 ? kOutBytes : int(Out::bytes(outputs_left_)));
   }
 
   const RowwisePart& part_;
@@ -189,8 +190,8 @@ class RowwiseThread {
   uint32_t place_;
   uint32_t source_place_;
   uint32_t first_row_;
-  int rows_;
-  int outputs_;
+  int rows_left_;
+  int outputs_left_;
 };
 
 template <class Formula, class In, class Out, class Layout>

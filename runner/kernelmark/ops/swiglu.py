@@ -22,7 +22,7 @@ from kernelmark.formats import (
 )
 from kernelmark.kernels.activations import SWIGLU_OUTPUTS, check_alpha, check_limit
 from kernelmark.kernels.quantized import Quantized
-from kernelmark.ops import swiglu_peers
+from kernelmark.ops import swiglu_arrays, swiglu_torch
 from kernelmark.ops.base import Accuracy, Judge, Operation, native, peer
 from kernelmark.ops.compute import Compute, Tile
 from kernelmark.ops.judging import FLOAT32_ROUNDOFF, Arithmetic, Expected, MatrixReference
@@ -49,12 +49,12 @@ class Swiglu(Operation):
     name = "swiglu"
     kernels = (
         *native(name, "cpu.plain", "cpu.tuned", threaded=True),
-        peer("cpu.numpy", "numpy", swiglu_peers.with_numpy),
-        peer("cpu.torch", "torch", swiglu_peers.with_torch, rounding="stepwise"),
+        peer("cpu.numpy", "numpy", swiglu_arrays.with_numpy),
+        peer("cpu.torch", "torch", swiglu_torch.with_torch, rounding="stepwise"),
         *native(name, "cuda.plain", "cuda.tuned"),
-        peer("cuda.cupy", "cupy", swiglu_peers.with_cupy, rounding="flushing"),
-        peer("cuda.torch", "torch.cuda", swiglu_peers.with_torch, rounding="stepwise"),
-        peer("cuda.torch_compile", "torch.cuda", swiglu_peers.with_torch_compile),
+        peer("cuda.cupy", "cupy", swiglu_arrays.with_cupy, rounding="flushing"),
+        peer("cuda.torch", "torch.cuda", swiglu_torch.with_torch, rounding="stepwise"),
+        peer("cuda.torch_compile", "torch.cuda", swiglu_torch.with_torch_compile),
     )
 
     rows: int = read_with(values.count)
