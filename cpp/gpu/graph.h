@@ -14,20 +14,22 @@ inline void check(KM_GPU(Error_t) status) {
 
 class Graph {
  public:
-  // Captures what `enqueue` launches on `stream`.
-  Graph(uintptr_t stream, const nb::callable& enqueue) : stream_(reinterpret_cast<Stream>(stream)) {
-    check(KM_GPU(StreamBeginCapture)(stream_, KM_GPU(StreamCaptureModeRelaxed)));
+  // Captures what `enqueue` launches on `source`, to be replayed on `stream`.
+  Graph(uintptr_t source, uintptr_t stream, const nb::callable& enqueue)
+      : stream_(reinterpret_cast<Stream>(stream)) {
+    const auto captured = reinterpret_cast<Stream>(source);
+    check(KM_GPU(StreamBeginCapture)(captured, KM_GPU(StreamCaptureModeRelaxed)));
     KM_GPU(Graph_t) graph = nullptr;
     try {
       enqueue();
     } catch (...) {
-      if (KM_GPU(StreamEndCapture)(stream_, &graph) == KM_GPU(Success)) {
+      if (KM_GPU(StreamEndCapture)(captured, &graph) == KM_GPU(Success)) {
         (void)KM_GPU(GraphDestroy)(graph);
       }
       (void)KM_GPU(GetLastError)();
       throw;
     }
-    check(KM_GPU(StreamEndCapture)(stream_, &graph));
+    check(KM_GPU(StreamEndCapture)(captured, &graph));
     check(KM_GPU(GraphGetNodes)(graph, nullptr, &nodes_));
     check(KM_GPU(GraphInstantiateWithFlags)(&executable_, graph, 0));
     check(KM_GPU(GraphDestroy)(graph));

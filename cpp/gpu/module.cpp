@@ -65,7 +65,7 @@ NB_MODULE(KM_MODULE, module) {
   module.def("synchronize", [] { check(KM_GPU(DeviceSynchronize)()); });
 
   nb::class_<Graph>(module, "Graph")
-      .def(nb::init<uintptr_t, const nb::callable&>())
+      .def(nb::init<uintptr_t, uintptr_t, const nb::callable&>())
       .def_prop_ro("nodes", &Graph::nodes)
       .def("enqueue", &Graph::enqueue)
       .def("time", &Graph::time);

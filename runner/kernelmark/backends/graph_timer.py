@@ -27,9 +27,11 @@ class GraphTimer(Timer):
     def __init__(self, backend: CudaBackend, entry: Entry, dataset: Dataset) -> None:
         self._backend, self._dataset = backend, dataset
         self._uses_torch = isinstance(entry, PythonEntry) and entry.arrays == "torch.cuda"
-        # CuPy and torch reuse freed memory only on the stream that freed it. So with a stream of
-        # its own, nothing else is given the temporaries that this kernel's graph goes on using.
-        self._stream = backend.cupy.cuda.Stream(non_blocking=True)
+        self._stream = self._capture_stream = backend.stream
+        if isinstance(entry, PythonEntry):
+            # CuPy and torch reuse freed memory only on the stream that freed it. So nothing else
+            # is given the temporaries that this kernel's graph goes on using.
+            self._capture_stream = backend.cupy.cuda.Stream(non_blocking=True)
         self._scratch = backend.cupy.zeros(_core.SCRATCH_BYTES, np.uint8)
         self._loop = bind(entry, dataset, 1, self._stream.ptr, self._scratch.data.ptr)
         self._graph: Any = None
@@ -37,18 +39,18 @@ class GraphTimer(Timer):
         self._can_capture = True
 
     @contextlib.contextmanager
-    def _on_own_stream(self) -> Iterator[None]:
+    def _on(self, stream: Any) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(self._stream)
+            stack.enter_context(stream)
             if self._uses_torch:
                 cuda = sys.modules["torch"].cuda
-                stack.enter_context(cuda.stream(cuda.ExternalStream(self._stream.ptr)))
+                stack.enter_context(cuda.stream(cuda.ExternalStream(stream.ptr)))
             yield
 
     def _time_on_host(self, slot: int, calls: int) -> Sample:
         self._prepare_arguments(slot, calls)
         self._backend.rest()
-        with self._on_own_stream():
+        with self._on(self._stream):
             sample = self._loop.run(slot, calls)
             start = time.perf_counter()
             self._backend.rest()
@@ -75,9 +77,9 @@ class GraphTimer(Timer):
         before = self._dataset.fingerprint_outputs()
         self._backend.rest()
         try:
-            with self._on_own_stream():
+            with self._on(self._capture_stream):
                 self._graph = self._backend.module.Graph(
-                    self._stream.ptr, lambda: self._loop.run(slot, calls)
+                    self._capture_stream.ptr, self._stream.ptr, lambda: self._loop.run(slot, calls)
                 )
         except Exception:
             # A fault that is not the capture's will come up again when it is timed on the host.
