@@ -16,16 +16,21 @@ suites:
   reduce_uniform:
     op: sum
     params: {n: *length, data: uniform}
-    kernels: [cpu.tuned, cpu.exact, cpu.numpy, cuda.*]
-    threads: [1, max]
-    baseline: cpu.numpy
+    kernels: [cpu.tuned, cpu.exact, cuda.*]
+    baseline: [cpu.tuned, cuda.cub]
 
   relu:
     op: relu
     params:
-      n: ${RELU_LENGTH:-16Mi}
-      dtype: [fp32, fp16]
+      n: &relu_length ${RELU_LENGTH:-16Mi}
+      dtype: fp32
     baseline: [cpu.numpy, cuda.torch]
+
+  relu_half:
+    op: relu
+    params: {n: *relu_length, dtype: fp16}
+    kernels: [cuda.*]
+    baseline: cuda.torch
 
   swiglu:
     op: swiglu
@@ -54,7 +59,7 @@ suites:
     op: bf16_math
     params:
       n: ${BF16_LENGTH:-8Mi}
-      fn: [fmax, fma]
+      fn: fma
     baseline: [cpu.vec1, cuda.torch]
 
   wave_prefix:

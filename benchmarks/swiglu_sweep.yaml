@@ -10,11 +10,18 @@ defaults:
 suites:
   sweep:
     op: swiglu
-    params:
+    params: &formats
       input: [fp32, fp16, bf16, fp8, fp4, mxfp8, mxfp4]
       output: [fp32, fp16, bf16, fp8, mxfp4]
       bias: [none, fp16, bf16, fp32]
     cases:
-      - {rows: 8192, dim: [1024, 1023, 3420]}
-      - {rows: 32768, dim: [2880, 720, 360]}
+      - {rows: 8192, dim: 1024}
+      - {rows: 32768, dim: 2880}
+
+  other_shapes:
+    op: swiglu
+    params: {<<: *formats, bias: [none, bf16]}
+    cases:
+      - {rows: 8192, dim: [1023, 3420]}
+      - {rows: 32768, dim: [360, 720]}
       - {rows: 16, dim: 2880}

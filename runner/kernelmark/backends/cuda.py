@@ -44,9 +44,10 @@ class CudaBackend(Backend):
                 f'CuPy is missing or broken; pip install ".[{extra}]" in the source folder'
             ) from None
         self.cupy = cupy
-        # One for all kernels: once about eight streams have run work, every launch in the process
-        # takes 0.35 us longer on an H100.
+        # For kernels and array code alike. Once launches have gone back and forth between streams
+        # about eight times, every later one in the process takes 0.35 us longer on an H100.
         self.stream = cupy.cuda.Stream(non_blocking=True)
+        self.stream.use()
         facts = {
             "model": device["name"],
             "runtime": _version(device["runtime_version"]),

@@ -103,8 +103,7 @@ class GraphTimer(Timer):
             self._capture(calls)
         # Work already in the queue hides the host's delay, and leaves dirty lines to write back.
         if self._dataset.op.in_place:
-            with self._stream:
-                self._dataset.refresh()
+            self._dataset.refresh()
         elif self._graph:
             self._graph.enqueue()
         if calls < ring.slots_to_evict:
@@ -117,10 +116,10 @@ class GraphTimer(Timer):
     def replay(self) -> Sample:
         if not self._graph:
             return self.call()
-        if self._dataset.op.returns_number and isinstance(self._loop, PythonLoop):
-            self._loop.result[...] = math.nan  # type: ignore[index]
-        self._dataset.refresh()
-        self._backend.rest()
-        seconds = self._graph.time()
-        self._loop.store_result()
+        with self._on(self._stream):
+            if self._dataset.op.returns_number and isinstance(self._loop, PythonLoop):
+                self._loop.result[...] = math.nan  # type: ignore[index]
+            self._dataset.refresh()
+            seconds = self._graph.time()
+            self._loop.store_result()
         return Sample(self._graph_calls, seconds, seconds)
