@@ -52,7 +52,8 @@ def test_the_limit_runs_on_ragged_buffers_and_harms_nothing(project, op, backend
         name: axis[-1] if isinstance(axis, list) else axis for name, axis in RAGGED[op].items()
     }
     suite = project.suite(op=op, params=params, kernels=f"{backend}.tuned", threads=2, cache=cache)
-    (row,) = kernelmark.run(suite)["benchmarks"]
+    assert_passed(report := kernelmark.run(suite))
+    (row,) = report["benchmarks"]
     assert row["cache"] == cache
     assert row["limit_fraction"] > 0
 
