@@ -44,9 +44,8 @@ class CudaBackend(Backend):
                 f'CuPy is missing or broken; pip install ".[{extra}]" in the source folder'
             ) from None
         self.cupy = cupy
-        # For kernels and array code alike. Once launches have gone back and forth between streams
-        # about eight times, every later one in the process takes 0.35 us longer on an H100.
-        # It is a blocking stream, so that what a library does on the default one stays in order.
+        # For kernels and array code alike. It is a blocking stream, so that what a library does on
+        # the default one stays in order.
         self.stream = cupy.cuda.Stream()
         self.stream.use()
         facts = {
