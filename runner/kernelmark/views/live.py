@@ -58,10 +58,9 @@ class LiveView:
         if self._bar.disable:
             self._console.print(plain(f"{activity}: {fraction:.0%} done, {left}"))
         else:
+            self._bar.update(self._task, completed=fraction, description=activity, left=left)
             self._bar.start()
-            self._bar.update(
-                self._task, completed=fraction, description=activity, left=left, refresh=True
-            )
+            self._bar.refresh()
 
     def finished(self, section: Section) -> None:
         self._hide_bar()
