@@ -36,7 +36,8 @@ const char* tuned_for(const km_call* call, const Swiglu& formula) {
   if constexpr (Out::kBlockScaled) {
     return run(Layout<In::kBits == 32 ? 4 : 8, kNarrowInput ? 2 : 1, false, HasBias>{});
   } else if constexpr (kNarrowInput) {
-    return run(Layout < In::kBlockScaled || Out::kBits<32 ? 2 : 1, 4, false, HasBias, 256, true>{});
+    constexpr int kOutputs = In::kBlockScaled || Out::kBits < 32 ? 2 : 1;
+    return run(Layout<kOutputs, 4, false, HasBias, 256, true>{});
   } else {
     return run(Layout<1, kBitsMoved >= 64 ? 4 : 8, false, HasBias, 256>{});
   }

@@ -1,6 +1,7 @@
 """The points that a suite's `params` and `cases` span."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import typing
@@ -28,22 +29,24 @@ def param_names(op: type[Operation]) -> list[str]:
     return [field.name for field in dataclasses.fields(op)]
 
 
-def _reader_of(op: type[Operation], field: dataclasses.Field[Any]) -> Callable[[str], Any]:
-    """The field's own, or else one that suits its type."""
+_READERS_BY_TYPE: dict[object, Callable[[str], Value]] = {
+    int: values.count,
+    float: values.real,
+    str: check_name,
+}
+
+
+def _read_param(op: type[Operation], field: dataclasses.Field[Any], text: str) -> Any:
+    """With the field's own reader, or else one that suits its type."""
     if "read" in field.metadata:
-        return field.metadata["read"]  # type: ignore[no-any-return]
+        return field.metadata["read"](text)
     kind = typing.get_type_hints(op)[field.name]
     if typing.get_origin(kind) is Literal:
         options = {str(option): option for option in typing.get_args(kind)}
-        return lambda text: options[values.choice(*options)(text)]
-    readers: dict[object, Callable[[str], Value]] = {
-        int: values.count,
-        float: values.real,
-        str: check_name,
-    }
-    if kind not in readers:
+        return options[values.choice(*options)(text)]
+    if kind not in _READERS_BY_TYPE:
         raise ValueError(f"a parameter must be an int, a float, a str or a Literal, not {kind}")
-    return readers[kind]
+    return _READERS_BY_TYPE[kind](text)
 
 
 def _check_buffers(op: Operation) -> None:
@@ -92,12 +95,11 @@ class Space:
     def _axes(self, entries: Mapping[str, Entry]) -> dict[str, Axis]:
         check_keys(entries, self._fields, f"{self._op.name} parameter")
         return {
-            name: self._reader.axis(entry.node, name, self._parser(name))
+            name: self._reader.axis(
+                entry.node, name, functools.partial(_read_param, self._op, self._fields[name])
+            )
             for name, entry in entries.items()
         }
-
-    def _parser(self, name: str) -> Callable[[str], Any]:
-        return lambda text: _reader_of(self._op, self._fields[name])(text)
 
     def count(self) -> int:
         return sum(math.prod(map(len, grid.values())) for grid in self._grids)
