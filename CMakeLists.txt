@@ -34,6 +34,7 @@ endfunction()
 
 include(cpp/cpu/cpu.cmake)
 include(cpp/gpu/cuda.cmake)
+include(cpp/gpu/hip.cmake)
 
 install(FILES suites.yaml DESTINATION kernelmark/data)
 install(FILES cpp/core/kernelmark.h DESTINATION kernelmark/data)

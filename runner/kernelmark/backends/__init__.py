@@ -3,5 +3,6 @@
 from kernelmark.backends.base import Backend
 from kernelmark.backends.cpu import CpuBackend
 from kernelmark.backends.cuda import CudaBackend
+from kernelmark.backends.hip import HipBackend
 
-BACKENDS: dict[str, type[Backend]] = {"cpu": CpuBackend, "cuda": CudaBackend}
+BACKENDS: dict[str, type[Backend]] = {"cpu": CpuBackend, "cuda": CudaBackend, "hip": HipBackend}

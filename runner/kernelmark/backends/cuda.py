@@ -16,10 +16,10 @@ from kernelmark.backends.loops import Entry
 from kernelmark.formats import Array
 from kernelmark.ops.compute import Compute
 
-_MODULE = "kernelmark._cuda"
-
 
 class CudaBackend(Backend):
+    module_name = "kernelmark._cuda"
+    not_built = "built without CUDA; put nvcc on the PATH and install again"
     default_cache = "cold"
     alignment = 256
     most_slots = MOST_CALLS
@@ -29,7 +29,7 @@ class CudaBackend(Backend):
     usual_bytes_per_second = 1e11
 
     def __init__(self) -> None:
-        self.module = importlib.import_module(_MODULE)
+        self.module = importlib.import_module(self.module_name)
         try:
             device = self.module.describe_device()
         except RuntimeError as error:
@@ -62,8 +62,8 @@ class CudaBackend(Backend):
 
     @classmethod
     def inventory_without_runtime(cls) -> Inventory | None:
-        if importlib.util.find_spec(_MODULE) is None:
-            return Inventory("built without CUDA; put nvcc on the PATH and install again")
+        if importlib.util.find_spec(cls.module_name) is None:
+            return Inventory(cls.not_built)
         return None
 
     def compute(self, seed: int) -> Compute:

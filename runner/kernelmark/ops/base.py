@@ -94,11 +94,12 @@ def _sizes(tensors: Sequence[Tensor | None]) -> tuple[int, ...]:
 
 
 def native(op: str, *names: str, **traits: Any) -> tuple[Kernel, ...]:
-    """Built-in kernels by their full names, such as `cpu.tuned`."""
+    """Built-in kernels by their full names, such as `cpu.tuned`. `gpu.` is CUDA and HIP alike."""
     parts = (name.partition(".") for name in names)
     return tuple(
         Kernel(f"{backend}.{variant}", backend, Native(op, variant), **traits)
-        for backend, _, variant in parts
+        for prefix, _, variant in parts
+        for backend in (("cuda", "hip") if prefix == "gpu" else (prefix,))
     )
 
 

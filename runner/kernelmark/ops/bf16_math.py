@@ -88,7 +88,7 @@ class Bf16Math(Operation):
         *native(name, *(f"cpu.{variant}" for variant in _VARIANTS), threaded=True),
         peer("cpu.numpy", "numpy", _with_numpy, rounding="library"),
         peer("cpu.torch", "torch", _with_torch, rounding="library"),
-        *native(name, *(f"cuda.{variant}" for variant in _VARIANTS)),
+        *native(name, *(f"gpu.{variant}" for variant in _VARIANTS)),
         peer("cuda.cupy", "cupy", _with_cupy, rounding="library"),
         peer("cuda.torch", "torch.cuda", _with_torch, rounding="library"),
     )

@@ -90,8 +90,8 @@ class Sum(Operation):
         *_native("cpu.exact", threaded=True, rounding="exact"),
         peer("cpu.numpy", "numpy", _numpy_sum),
         peer("cpu.torch", "torch", _torch_sum),
-        *_native("cuda.cub", "cuda.thrust", "cuda.warps"),
-        *_native("cuda.tuned", rounding="float64"),
+        *_native("cuda.cub", "hip.hipcub", "cuda.thrust", "gpu.warps"),
+        *_native("gpu.tuned", rounding="float64"),
         peer("cuda.cupy", "cupy", _cupy_sum),
         peer("cuda.torch", "torch.cuda", _torch_sum),
     )

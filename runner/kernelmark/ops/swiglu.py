@@ -51,7 +51,7 @@ class Swiglu(Operation):
         *native(name, "cpu.plain", "cpu.tuned", threaded=True),
         peer("cpu.numpy", "numpy", swiglu_arrays.with_numpy),
         peer("cpu.torch", "torch", swiglu_torch.with_torch, rounding="stepwise"),
-        *native(name, "cuda.plain", "cuda.tuned"),
+        *native(name, "gpu.plain", "gpu.tuned"),
         peer("cuda.cupy", "cupy", swiglu_arrays.with_cupy, rounding="flushing"),
         peer("cuda.torch", "torch.cuda", swiglu_torch.with_torch, rounding="stepwise"),
         peer("cuda.torch_compile", "torch.cuda", swiglu_torch.with_torch_compile),

@@ -67,7 +67,7 @@ class WavePrefix(Operation):
         *native(name, "cpu.tuned", threaded=True),
         peer("cpu.numpy", "numpy", _with_numpy, rounding="library", requires=_UNMASKED),
         peer("cpu.torch", "torch", _with_torch, rounding="library", requires=_TORCH_TAKES),
-        *native(name, "cuda.plain", "cuda.tuned"),
+        *native(name, "gpu.plain", "gpu.tuned"),
         peer("cuda.torch", "torch.cuda", _with_torch, rounding="library", requires=_TORCH_TAKES),
     )
 
