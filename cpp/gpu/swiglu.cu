@@ -34,7 +34,8 @@ const char* tuned_for(const km_call* call, const Swiglu& formula) {
   }
   // Few outputs a thread keep unaligned accesses coalesced, but block scales are too dear for that.
   if constexpr (Out::kBlockScaled) {
-    return run(Layout<In::kBits == 32 ? 4 : 8, kNarrowInput ? 2 : 1, false, HasBias>{});
+    constexpr int kDepth = kNarrowInput || (HasBias && In::kBits == 16) ? 2 : 1;
+    return run(Layout<In::kBits == 32 ? 4 : 8, kDepth, false, HasBias>{});
   } else if constexpr (kNarrowInput) {
     constexpr int kOutputs = In::kBlockScaled || Out::kBits < 32 ? 2 : 1;
     return run(Layout<kOutputs, 4, false, HasBias, 256, true>{});

@@ -44,10 +44,6 @@ class CudaBackend(Backend):
                 f'CuPy is missing or broken; pip install ".[{extra}]" in the source folder'
             ) from None
         self.cupy = cupy
-        # For kernels and array code alike. It is a blocking stream, so that what a library does on
-        # the default one stays in order.
-        self.stream = cupy.cuda.Stream()
-        self.stream.use()
         facts = {
             "model": device["name"],
             "runtime": _version(device["runtime_version"]),

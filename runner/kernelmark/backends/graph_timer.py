@@ -21,47 +21,50 @@ if TYPE_CHECKING:
 
 MOST_CALLS = 2048
 _UNWRITTEN = 0x5A
+_DEFAULT_STREAM = 0
 
 
 class GraphTimer(Timer):
+    """Everything runs on the default stream. Once launches have alternated between streams, the
+    driver adds about 0.35 us to every later launch in the process, in graphs too."""
+
     def __init__(self, backend: CudaBackend, entry: Entry, dataset: Dataset) -> None:
         self._backend, self._dataset = backend, dataset
         self._uses_torch = isinstance(entry, PythonEntry) and entry.arrays == "torch.cuda"
-        self._stream = self._capture_stream = backend.stream
-        if isinstance(entry, PythonEntry):
-            # CuPy and torch reuse freed memory only on the stream that freed it. So nothing else
-            # is given the temporaries that this kernel's graph goes on using.
-            self._capture_stream = backend.cupy.cuda.Stream(non_blocking=True)
+        # The default stream cannot be captured. CuPy and torch reuse freed memory only on the
+        # stream that freed it, so nothing else is given the temporaries that this graph uses.
+        self._capture_stream = backend.cupy.cuda.Stream(non_blocking=True)
         self._scratch = backend.cupy.zeros(_core.SCRATCH_BYTES, np.uint8)
-        self._loop = bind(entry, dataset, 1, self._stream.ptr, self._scratch.data.ptr)
+        self._loop = bind(entry, dataset, 1, _DEFAULT_STREAM, self._scratch.data.ptr)
+        self._captured_loop = self._loop
+        if not isinstance(entry, PythonEntry):
+            stream = self._capture_stream.ptr
+            self._captured_loop = bind(entry, dataset, 1, stream, self._scratch.data.ptr)
         self._graph: Any = None
         self._graph_calls = 0
         self._can_capture = True
 
     @contextlib.contextmanager
-    def _on(self, stream: Any) -> Iterator[None]:
+    def _on_capture_stream(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(stream)
+            stack.enter_context(self._capture_stream)
             if self._uses_torch:
                 cuda = sys.modules["torch"].cuda
-                stack.enter_context(cuda.stream(cuda.ExternalStream(stream.ptr)))
+                stack.enter_context(cuda.stream(cuda.ExternalStream(self._capture_stream.ptr)))
             yield
 
     def _time_on_host(self, slot: int, calls: int) -> Sample:
         self._prepare_arguments(slot, calls)
         self._backend.rest()
-        with self._on(self._stream):
-            sample = self._loop.run(slot, calls)
-            start = time.perf_counter()
-            self._backend.rest()
-            return sample._replace(seconds=sample.seconds + time.perf_counter() - start)
+        sample = self._loop.run(slot, calls)
+        start = time.perf_counter()
+        self._backend.rest()
+        return sample._replace(seconds=sample.seconds + time.perf_counter() - start)
 
     def _prepare_arguments(self, slot: int, calls: int) -> None:
         """Handing an array to torch may synchronise, which a capture forbids."""
         if isinstance(self._loop, PythonLoop):
-            slots = self._dataset.ring.slots
-            for step in range(min(calls, slots)):
-                self._loop.arguments((slot + step) % slots)
+            self._loop.argument_ring(slot, calls)
 
     def call(self) -> Sample:
         self._dataset.refresh()
@@ -77,9 +80,11 @@ class GraphTimer(Timer):
         before = self._dataset.fingerprint_outputs()
         self._backend.rest()
         try:
-            with self._on(self._capture_stream):
+            with self._on_capture_stream():
                 self._graph = self._backend.module.Graph(
-                    self._capture_stream.ptr, self._stream.ptr, lambda: self._loop.run(slot, calls)
+                    self._capture_stream.ptr,
+                    _DEFAULT_STREAM,
+                    lambda: self._captured_loop.run(slot, calls),
                 )
         except Exception:
             # A fault that is not the capture's will come up again when it is timed on the host.
@@ -107,7 +112,7 @@ class GraphTimer(Timer):
         elif self._graph:
             self._graph.enqueue()
         if calls < ring.slots_to_evict:
-            self._backend.evict_cache(self._stream.ptr)
+            self._backend.evict_cache(_DEFAULT_STREAM)
         if not self._graph:
             return self._time_on_host(self._dataset.checked_slot, calls)
         seconds = self._graph.time()
@@ -116,10 +121,9 @@ class GraphTimer(Timer):
     def replay(self) -> Sample:
         if not self._graph:
             return self.call()
-        with self._on(self._stream):
-            if self._dataset.op.returns_number and isinstance(self._loop, PythonLoop):
-                self._loop.result[...] = math.nan  # type: ignore[index]
-            self._dataset.refresh()
-            seconds = self._graph.time()
-            self._loop.store_result()
+        if self._dataset.op.returns_number and isinstance(self._loop, PythonLoop):
+            self._loop.result[...] = math.nan  # type: ignore[index]
+        self._dataset.refresh()
+        seconds = self._graph.time()
+        self._loop.store_result()
         return Sample(self._graph_calls, seconds, seconds)

@@ -71,9 +71,12 @@ class PythonLoop:
             self._kept[slot] = arguments
         return arguments
 
-    def run(self, slot: int, calls: int) -> Sample:
+    def argument_ring(self, slot: int, calls: int) -> list[tuple[object, ...]]:
         slots = self._dataset.ring.slots
-        arguments = [self.arguments((slot + i) % slots) for i in range(min(calls, slots))]
+        return [self.arguments((slot + i) % slots) for i in range(min(calls, slots))]
+
+    def run(self, slot: int, calls: int) -> Sample:
+        arguments = self.argument_ring(slot, calls)
         elapsed, self.result = _core.time_python(self._entry.function, arguments, calls)
         return Sample(calls, *elapsed)
 
