@@ -32,6 +32,13 @@ function(add_backend_module name language notes)
   install(TARGETS ${name} LIBRARY DESTINATION kernelmark)
 endfunction()
 
+# Workers of this back end start with `folder` on LD_LIBRARY_PATH. An rpath would come too late for
+# a runtime that needs its own libstdc++, since NumPy loads the system's first.
+function(record_runtime_folder backend folder)
+  file(WRITE ${PROJECT_BINARY_DIR}/${backend}-runtime.txt "${folder}\n")
+  install(FILES ${PROJECT_BINARY_DIR}/${backend}-runtime.txt DESTINATION kernelmark/data)
+endfunction()
+
 include(cpp/cpu/cpu.cmake)
 include(cpp/gpu/cuda.cmake)
 include(cpp/gpu/hip.cmake)

@@ -81,8 +81,10 @@ class Run:
             if obstacle := supervisor.inventory(backend).obstacle:
                 raise MissingBackend(f"the {backend} back end is required: {obstacle}")
         plan = make_plan(self._groups, supervisor.inventory)
-        used = dict.fromkeys(("cpu", *(group.backend for group in plan.groups)))
-        facts = {backend: supervisor.inventory(backend).facts for backend in used}
+        facts = {"cpu": supervisor.inventory("cpu").facts}
+        for group in plan.groups:
+            place = group.backend if group.device is None else f"{group.backend}_{group.device}"
+            facts[place] = supervisor.inventory(group.backend, group.device).facts
         self.report.context = describe_run(request.suite_file, self._suites.variables, facts)
         if request.dry_run:
             self.report.context["dry_run"] = True
@@ -108,7 +110,8 @@ class Run:
             try:
                 supervisor.run(group, outcome, on_progress)
             finally:
-                rows = builder.rows(group, outcome.measurements)
+                model = supervisor.inventory(group.backend, group.device).facts["model"]
+                rows = builder.rows(group, outcome.measurements, model)
                 report.benchmarks += rows
                 report.failed += outcome.failed
                 report.skipped += outcome.skipped
@@ -116,7 +119,7 @@ class Run:
             if self.file:
                 self.file.checkpoint(report)
             if rows or outcome.failed:
-                section = Section(group.suite, group.backend, group.op.params, rows, outcome.failed)
+                section = Section(group.suite, group.backend, group.params, rows, outcome.failed)
                 observer.finished(section)
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kernelmark.ops.base import Operation
 
 Value = int | float | str
+Device = int | str  # An index, or part of a name in lower case.
 
 
 def read_with(reader: Callable[[str], object], **options: Any) -> Any:
@@ -40,6 +41,7 @@ class Native:
 
     op: str
     variant: str
+    defines: Mapping[str, Value] = field(default_factory=dict)  # Such as the work-group size.
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Kernel:
 
     @property
     def defines(self) -> dict[str, Value]:
-        return dict(self.code.defines) if isinstance(self.code, UserSource) else {}
+        return dict(self.code.defines) if isinstance(self.code, Native | UserSource) else {}
 
     def mismatch(self, params: Mapping[str, Value]) -> str | None:
         for name, taken in self.requires.items():
@@ -115,12 +117,25 @@ class Group:
     settings: Settings
     cases: tuple[Case, ...]
     size_origin: str  # Where the user set the size, for messages.
+    device: Device | None = None  # None is the back end's usual one.
+
+    @property
+    def params(self) -> dict[str, Value]:
+        return params_on(self.op, self.device)
+
+
+def params_on(op: Operation, device: Device | None) -> dict[str, Value]:
+    return op.params if device is None else op.params | {"device": device}
 
 
 def show_value(value: Value) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def name_parts(params: Mapping[str, Value]) -> list[str]:
+    return [f"{name}:{show_value(value)}" for name, value in params.items()]
+
+
 def case_name(suite: str, kernel: Kernel, params: Mapping[str, Value], threads: int) -> str:
-    parts = (f"{name}:{show_value(value)}" for name, value in {**params, **kernel.defines}.items())
+    parts = name_parts({**params, **kernel.defines})
     return "/".join((suite, kernel.name, *parts, f"threads:{threads}"))

@@ -1,4 +1,4 @@
-"""The suite file and the C header that come with the package."""
+"""The files that come with the package."""
 
 from pathlib import Path
 
@@ -12,6 +12,12 @@ _DATA = Path(_core.__file__).parent / "data"
 def include_folder() -> Path:
     """Where kernelmark.h is."""
     return _DATA
+
+
+def runtime_folder(backend: str) -> str | None:
+    """Where the back end's libraries were at build time, if they must come before the system's."""
+    record = _DATA / f"{backend}-runtime.txt"
+    return record.read_text().strip() if record.exists() else None
 
 
 def write_shipped_suite(path: Path) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from kernelmark.backends import devices
 from kernelmark.formats import Array
 from kernelmark.ops.compute import Compute
 
@@ -29,6 +30,7 @@ class Inventory:
     natives: Mapping[tuple[str, str], int | str] = field(default_factory=dict)
     memory_bytes: int = 0
     cache_bytes: int = 0
+    default_cache: str | None = None  # Where it depends on the device.
 
 
 class Sample(NamedTuple):
@@ -67,6 +69,7 @@ class Backend(ABC):
     shortest_slice: ClassVar[float]
     usual_slice: ClassVar[float]
     usual_bytes_per_second: ClassVar[float]  # For the progress bar alone.
+    runs_on_every_device: ClassVar[bool] = False  # Unless the suite chooses.
 
     inventory: Inventory
 
@@ -75,6 +78,21 @@ class Backend(ABC):
         """The inventory, if it can be known without loading a device runtime."""
         return None
 
+    @classmethod
+    def device_names(cls) -> tuple[str, ...]:
+        """In the same order on every run. This loads the runtime."""
+        return devices.gpu_names()
+
+    @classmethod
+    def environment(cls, device: int | None) -> dict[str, str]:
+        """Variables that the device's worker must be started with."""
+        return {} if device is None else devices.only_gpu(device)
+
+    @classmethod
+    def on_device(cls, device: int | None) -> Backend:
+        """Called in a worker that has the device's environment."""
+        return cls()
+
     @abstractmethod
     def compute(self, seed: int) -> Compute: ...
 
@@ -82,12 +100,19 @@ class Backend(ABC):
     def allocate(self, size: int) -> tuple[Array, int]:
         """Aligned bytes, and their address."""
 
+    def upload(self, data: Array) -> None:  # noqa: B027
+        """Where arrays only mirror the device's memory: sends it a contiguous part of one."""
+
+    def download(self, data: Array) -> None:  # noqa: B027
+        """The reverse of `upload`."""
+
     @abstractmethod
     def fingerprint(self, data: Array) -> object:
         """A hash of bytes whose count is a multiple of 8."""
 
     @abstractmethod
-    def timer(self, entry: Entry, dataset: Dataset, threads: int) -> Timer: ...
+    def timer(self, entry: Entry, dataset: Dataset, threads: int) -> Timer:
+        """Raises Unavailable if the device turns out not to support the kernel."""
 
     @abstractmethod
     def rest(self) -> None:

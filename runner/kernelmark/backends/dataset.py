@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernelmark.backends.base import Backend
+from kernelmark.backends.base import Backend, Inventory
 from kernelmark.case import Group
 from kernelmark.formats import Array, Tensor
 from kernelmark.ops.base import Operation
@@ -34,8 +34,8 @@ class Ring:
     alignment: int
 
     @classmethod
-    def of(cls, group: Group, backend: type[Backend], cache_bytes: int) -> Ring:
-        cache = group.settings.cache or backend.default_cache
+    def of(cls, group: Group, backend: type[Backend], inventory: Inventory) -> Ring:
+        cache = group.settings.cache or inventory.default_cache or backend.default_cache
         # In place, kernels never touch the first input, which keeps the fresh values.
         tensors = _tensors(group.op)[group.op.in_place :]
         touched = sum(_round_up(tensor.nbytes, _LINE_BYTES) for tensor in tensors)
@@ -43,7 +43,7 @@ class Ring:
             # In place, each call of a timed run needs a fresh copy of its own.
             slots = max(1, backend.hot_bytes // touched) if group.op.in_place else 1
             return cls(cache, min(slots, backend.most_slots), 0, backend.alignment)
-        needed = -(-COLD_CACHE_MULTIPLE * cache_bytes // touched)
+        needed = -(-COLD_CACHE_MULTIPLE * inventory.cache_bytes // touched)
         return cls(cache, min(needed, backend.most_slots), needed, backend.alignment)
 
     def stride(self, tensor: Tensor) -> int:
@@ -121,11 +121,14 @@ class Dataset:
         for buffer in self._outputs:
             # Touches every page, so that no kernel is timed faulting one in.
             buffer.arena[...] = _OUTPUT_GUARD
+        for buffer in (*self._inputs, *self._outputs):
+            self._backend.upload(buffer.arena)
         self._inputs_fingerprint = self._fingerprint_inputs()
 
     def poison(self, byte: int) -> None:
         for buffer in self._outputs:
             buffer.contents[-1] = byte
+            self._backend.upload(buffer.contents[-1])
 
     def is_still_poisoned(self, byte: int) -> bool:
         return all((buffer.contents[-1] == byte).all() for buffer in self._outputs)
@@ -140,7 +143,9 @@ class Dataset:
         return tuple(self._backend.fingerprint(buffer.arena) for buffer in self._inputs)
 
     def damage(self) -> str | None:
-        """What a kernel has written that it must not have."""
+        """What a kernel has written that it must not have. Brings mirrored arrays up to date."""
+        for buffer in (*self._inputs, *self._outputs):
+            self._backend.download(buffer.arena)
         for buffer in self._outputs:
             for place, guards in buffer.guards().items():
                 if any((guard != _OUTPUT_GUARD).any() for guard in guards):

@@ -1,9 +1,10 @@
 """Finding the fastest way to move a group's bytes, on its own buffers and threads."""
 
+import contextlib
 import math
 
 from kernelmark import _core, machine
-from kernelmark.backends.base import Backend
+from kernelmark.backends.base import Backend, Unavailable
 from kernelmark.backends.dataset import Dataset
 from kernelmark.backends.loops import NativeEntry
 from kernelmark.engine.sampling import Runner, Sampler
@@ -27,12 +28,14 @@ def race_limits(dataset: Dataset, backend: Backend, sampler: Sampler, threads: i
     teams = {min(threads, len(machine.cpus()))}
     if sum(sizes) < _SMALL_BYTES:
         teams.add(1)
-    times: dict[Runner, list[float]] = {
-        Runner(backend.timer(NativeEntry(address, sizes), dataset, team)): []
-        for (op, _), address in backend.inventory.natives.items()
-        if op == kind and isinstance(address, int)
-        for team in teams
-    }
+    times: dict[Runner, list[float]] = {}
+    for (op, _), address in backend.inventory.natives.items():
+        if op == kind and isinstance(address, int):
+            with contextlib.suppress(Unavailable):
+                entry = NativeEntry(address, sizes)
+                times |= {Runner(backend.timer(entry, dataset, team)): [] for team in teams}
+    if not times:
+        return []
     ranking = list(times)
     for margin in _MARGINS:
         for runner in sampler.shuffled(ranking):

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from kernelmark.backends import BACKENDS, interop
 from kernelmark.backends.base import Inventory
 from kernelmark.backends.dataset import Ring
-from kernelmark.case import Case, Group, Native, UserSource, show_value
+from kernelmark.case import Case, Device, Group, Native, UserSource, show_value
 from kernelmark.engine.compiler import missing_compiler
 from kernelmark.errors import UsageError
 from kernelmark.results.model import Skip
 from kernelmark.values import show_bytes
 
-Inventories = Callable[[str], Inventory]
+Inventories = Callable[[str, Device | None], Inventory]
 
 # For the reference's chunks, and for the libraries that a worker loads.
 _SPARE_BYTES = 256 << 20
@@ -47,7 +47,7 @@ def select(groups: Iterable[Group], pattern: str | None) -> list[Group]:
 
 
 def obstacle(group: Group, case: Case, inventories: Inventories) -> str | None:
-    inventory, code = inventories(group.backend), case.kernel.code
+    inventory, code = inventories(group.backend, group.device), case.kernel.code
     if reason := inventory.obstacle or case.kernel.mismatch(group.op.params):
         return reason
     if isinstance(code, Native):
@@ -68,13 +68,13 @@ def make_plan(groups: Iterable[Group], inventories: Inventories) -> Plan:
             else:
                 runnable.append(case)
         if runnable:
-            _check_memory(group, inventories(group.backend))
+            _check_memory(group, inventories(group.backend, group.device))
             plan.groups.append(dataclasses.replace(group, cases=tuple(runnable)))
     return plan
 
 
 def _check_memory(group: Group, inventory: Inventory) -> None:
-    ring = Ring.of(group, BACKENDS[group.backend], inventory.cache_bytes)
+    ring = Ring.of(group, BACKENDS[group.backend], inventory)
     needed = ring.total_bytes(group.op) + _SPARE_BYTES
     if needed > inventory.memory_bytes:
         params = ", ".join(f"{name} {show_value(value)}" for name, value in group.op.params.items())

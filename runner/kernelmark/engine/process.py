@@ -6,9 +6,11 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Mapping
 from multiprocessing.connection import Connection
 
-from kernelmark import machine
+from kernelmark import installed, machine
+from kernelmark.backends import BACKENDS
 from kernelmark.engine.protocol import Status
 
 # These would overrule the worker's own choice of threads and CPUs.
@@ -45,8 +47,17 @@ def _environment() -> dict[str, str]:
     return _DEFAULT_VARIABLES | inherited | {"PYTHONPATH": os.pathsep.join(sys.path)}
 
 
+def variables_for(backend: str, device: int | None) -> dict[str, str]:
+    """What a worker for this device needs beyond the usual environment."""
+    variables = BACKENDS[backend].environment(device)
+    if folder := installed.runtime_folder(backend):
+        folders = filter(None, (folder, os.environ.get("LD_LIBRARY_PATH")))
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
+    return variables
+
+
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
         ours, theirs = socket.socketpair()
         shared = os.memfd_create("kernelmark-status")
         os.ftruncate(shared, Status.SIZE)
@@ -61,7 +72,7 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # What kernels print must stay out of results on standard output.
                 pass_fds=descriptors,
-                env=_environment(),
+                env={**_environment(), **variables},
                 start_new_session=True,  # Out of Ctrl-C's reach, and killed with its children.
             )
         finally:

@@ -13,6 +13,14 @@ class TakeInventory:
     """Answered by an Inventory."""
 
     backend: str
+    device: int | None
+
+
+@dataclass(frozen=True)
+class ListDevices:
+    """Answered by a tuple of names."""
+
+    backend: str
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class RunGroup:
     """Answered by any Failures and Skips as they happen, and then by one of the endings below."""
 
     group: Group
+    device: int | None
     dry_run: bool
 
 

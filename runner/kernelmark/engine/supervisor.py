@@ -6,13 +6,14 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from kernelmark.backends import BACKENDS
+from kernelmark.backends import BACKENDS, devices
 from kernelmark.backends.base import Inventory
-from kernelmark.case import Case, Group
-from kernelmark.engine.process import Worker, WorkerDied
+from kernelmark.case import Case, Device, Group
+from kernelmark.engine.process import Worker, WorkerDied, variables_for
 from kernelmark.engine.protocol import (
     Finished,
     GroupError,
+    ListDevices,
     RunGroup,
     TakeInventory,
     UnknownCulprit,
@@ -23,6 +24,8 @@ from kernelmark.results.model import Failure, Skip, Status
 # Seldom, since each look takes a core from the kernel.
 _POLL_SECONDS = 0.25
 _INVENTORY_SECONDS = 120
+
+_Variables = tuple[tuple[str, str], ...]
 
 
 @dataclass
@@ -48,44 +51,67 @@ class Outcome:
 class Supervisor:
     def __init__(self, dry_run: bool = False) -> None:
         self._dry_run = dry_run
-        self._worker: Worker | None = None
-        self._inventories: dict[str, Inventory] = {}
+        # One worker for each environment that a back end or a device asks for.
+        self._workers: dict[_Variables, Worker] = {}
+        self._variables: _Variables = ()  # Those of the worker last used.
+        self._inventories: dict[tuple[str, int | None], Inventory] = {}
+        self._device_names: dict[str, tuple[str, ...]] = {}
 
     def __enter__(self) -> Supervisor:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._dismiss_worker()
+        while self._workers:
+            self._workers.popitem()[1].kill()
 
     def _dismiss_worker(self) -> None:
-        if self._worker:
-            self._worker.kill()
-        self._worker = None
+        if worker := self._workers.pop(self._variables, None):
+            worker.kill()
 
-    def hire(self) -> Worker:
+    def hire(self, backend: str = "cpu", device: int | None = None) -> Worker:
         """Called early, this lets the worker start up while the run is planned."""
-        self._worker = self._worker or Worker()
-        return self._worker
+        self._variables = tuple(variables_for(backend, device).items())
+        if self._variables not in self._workers:
+            self._workers[self._variables] = Worker(dict(self._variables))
+        return self._workers[self._variables]
 
-    def _ask(self, request: object) -> Worker:
-        worker = self.hire()
+    def _enquire(self, request: object, backend: str, device: int | None) -> object:
+        """The answer; or else how the worker died, or None if it hung."""
+        worker = self.hire(backend, device)
         worker.send(request)
-        return worker
-
-    def inventory(self, backend: str) -> Inventory:
-        if backend not in self._inventories:
-            known = BACKENDS[backend].inventory_without_runtime()
-            self._inventories[backend] = known or self._take_inventory(backend)
-        return self._inventories[backend]
-
-    def _take_inventory(self, backend: str) -> Inventory:
         try:
-            answer = self._ask(TakeInventory(backend)).receive(_INVENTORY_SECONDS)
+            answer = worker.receive(_INVENTORY_SECONDS)
         except WorkerDied as death:
             answer = death
+        if answer is None or isinstance(answer, WorkerDied):
+            self._dismiss_worker()
+        return answer
+
+    def device_names(self, backend: str) -> tuple[str, ...]:
+        if backend not in self._device_names:
+            is_known = BACKENDS[backend].inventory_without_runtime()
+            answer = () if is_known else self._enquire(ListDevices(backend), backend, None)
+            self._device_names[backend] = answer if isinstance(answer, tuple) else ()
+        return self._device_names[backend]
+
+    def _index(self, backend: str, device: Device | None) -> int | None:
+        return None if device is None else devices.find(device, self.device_names(backend))
+
+    def inventory(self, backend: str, device: Device | None = None) -> Inventory:
+        index = self._index(backend, device)
+        if device is not None and index is None:
+            names = self.device_names(backend)
+            missing = f"{backend} has no device {device!r}; it has {devices.listing(names)}"
+            return Inventory(missing if names else self.inventory(backend).obstacle or missing)
+        if (backend, index) not in self._inventories:
+            known = BACKENDS[backend].inventory_without_runtime()
+            self._inventories[backend, index] = known or self._take_inventory(backend, index)
+        return self._inventories[backend, index]
+
+    def _take_inventory(self, backend: str, device: int | None) -> Inventory:
+        answer = self._enquire(TakeInventory(backend, device), backend, device)
         if isinstance(answer, Inventory):
             return answer
-        self._dismiss_worker()
         return Inventory(f"{backend} failed to start ({answer or 'it hung'}); check its driver")
 
     def run(self, group: Group, outcome: Outcome, on_progress: Callable[[float], None]) -> None:
@@ -105,7 +131,9 @@ class Supervisor:
     def _attempt(
         self, group: Group, outcome: Outcome, on_progress: Callable[[float], None]
     ) -> object:
-        worker = self._ask(RunGroup(group, self._dry_run))
+        device = self._index(group.backend, group.device)
+        worker = self.hire(group.backend, device)
+        worker.send(RunGroup(group, device, self._dry_run))
         timeout = group.settings.timeout
         while True:
             try:

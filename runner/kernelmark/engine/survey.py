@@ -1,17 +1,19 @@
 """What `bench info` says: the machine, and what can and cannot run on it."""
 
 from kernelmark import machine
-from kernelmark.backends import BACKENDS, interop
-from kernelmark.backends.base import Inventory
+from kernelmark.backends import BACKENDS, devices, interop
 from kernelmark.engine.supervisor import Supervisor
 from kernelmark.results.context import describe_machine
 from kernelmark.values import show_bytes
 
 
-def _backend_facts(name: str, inventory: Inventory) -> dict[str, str]:
+def _backend_facts(name: str, supervisor: Supervisor) -> dict[str, str]:
+    inventory = supervisor.inventory(name)
     if inventory.obstacle:
         return {"missing": inventory.obstacle}
+    names = supervisor.device_names(name)
     return {
+        **({"devices": devices.listing(names)} if names else {}),
         **inventory.facts,
         "free memory": show_bytes(inventory.memory_bytes),
         "last-level cache": show_bytes(inventory.cache_bytes),
@@ -38,6 +40,5 @@ def survey() -> dict[str, dict[str, str]]:
     }
     with Supervisor() as supervisor:
         return sections | {
-            f"{name} back end": _backend_facts(name, supervisor.inventory(name))
-            for name in BACKENDS
+            f"{name} back end": _backend_facts(name, supervisor) for name in BACKENDS
         }

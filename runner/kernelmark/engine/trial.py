@@ -46,7 +46,7 @@ class Trial:
     ) -> None:
         self._group, self._backend, self._status, self._report = group, backend, status, report
         status.progress = 0.0
-        ring = Ring.of(group, type(backend), backend.inventory.cache_bytes)
+        ring = Ring.of(group, type(backend), backend.inventory)
         self._dataset = Dataset(group.op, ring, backend)
         self._entrants: list[_Entrant] = []
         self._indices = {case.name: index for index, case in enumerate(group.cases)}
@@ -90,6 +90,10 @@ class Trial:
     def _fail(self, case: Case, status: model.Status, message: str) -> None:
         self._report(failure_of(case, status, message))
 
+    def _skip(self, case: Case, obstacle: Unavailable) -> _Blamed:
+        self._report(model.Skip(case.name, case.kernel.name, str(obstacle)))
+        return _Blamed()
+
     @contextlib.contextmanager
     def _blaming(self, case: Case) -> Iterator[None]:
         """Whatever goes wrong inside, a crash or a hang included, is this case's fault."""
@@ -106,8 +110,7 @@ class Trial:
         try:
             library = prepare(case.kernel, self._backend)
         except Unavailable as obstacle:
-            self._report(model.Skip(case.name, case.kernel.name, str(obstacle)))
-            raise _Blamed from None
+            raise self._skip(case, obstacle) from None
         except (CompileError, OSError) as error:
             self._fail(case, "error", str(error))
             raise _Blamed from None
@@ -121,9 +124,13 @@ class Trial:
                 runner.failed = True
 
         with self._blaming(case):
-            entry = load(case.kernel, library, self._group.op, self._backend)
-            timer = self._backend.timer(entry, self._dataset, case.threads)
-        return _Entrant(case, Runner(timer, watch))
+            try:
+                entry = load(case.kernel, library, self._group.op, self._backend)
+                timer = self._backend.timer(entry, self._dataset, case.threads)
+                return _Entrant(case, Runner(timer, watch))
+            except Unavailable as obstacle:
+                skipped = self._skip(case, obstacle)
+        raise skipped
 
     def _check_all(self, verifier: Verifier, poison: int, progress_from: float) -> None:
         standing, tolerance = self._standing(), self._group.settings.tolerance

@@ -12,6 +12,7 @@ from kernelmark.backends.base import Backend, Inventory, Unavailable
 from kernelmark.engine.protocol import (
     Finished,
     GroupError,
+    ListDevices,
     RunGroup,
     Spoilt,
     Status,
@@ -19,24 +20,32 @@ from kernelmark.engine.protocol import (
     UnknownCulprit,
 )
 from kernelmark.engine.trial import Trial
+from kernelmark.results.model import Skip
 from kernelmark.user_code import describe_error
 
 
 @functools.cache
-def _backend(name: str) -> Backend:
-    return BACKENDS[name]()
+def _backend(name: str, device: int | None) -> Backend:
+    return BACKENDS[name].on_device(device)
 
 
-def _take_inventory(name: str) -> Inventory:
+def _take_inventory(request: TakeInventory) -> Inventory:
     try:
-        return _backend(name).inventory
+        return _backend(request.backend, request.device).inventory
     except Unavailable as obstacle:
         return Inventory(str(obstacle))
 
 
 def _run_group(request: RunGroup, status: Status, pipe: Connection) -> object:
+    group = request.group
     try:
-        trial = Trial(request.group, _backend(request.group.backend), status, pipe.send)
+        backend = _backend(group.backend, request.device)
+        try:
+            trial = Trial(group, backend, status, pipe.send)
+        except Unavailable as obstacle:
+            for case in group.cases:
+                pipe.send(Skip(case.name, case.kernel.name, str(obstacle)))
+            return Finished([])
         return Finished(trial.run(request.dry_run))
     except (Spoilt, UnknownCulprit) as ending:
         return ending
@@ -59,13 +68,16 @@ def main() -> None:
         except EOFError:
             return
         if isinstance(request, TakeInventory):
-            pipe.send(_take_inventory(request.backend))
+            pipe.send(_take_inventory(request))
+            continue
+        if isinstance(request, ListDevices):
+            pipe.send(BACKENDS[request.backend].device_names())
             continue
         ending = _run_group(request, status, pipe)
         pipe.send(ending)
         if not isinstance(ending, Finished):
             return
-        _backend(request.group.backend).release_memory()
+        _backend(request.group.backend, request.device).release_memory()
 
 
 if __name__ == "__main__":

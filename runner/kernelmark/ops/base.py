@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from kernelmark.case import Kernel, Native, Peer, Value
+from kernelmark.case import Kernel, Native, Peer, Value, name_parts
 from kernelmark.formats import Array, Tensor
 from kernelmark.ops.compute import Compute
 
@@ -100,6 +100,20 @@ def native(op: str, *names: str, **traits: Any) -> tuple[Kernel, ...]:
         Kernel(f"{backend}.{variant}", backend, Native(op, variant), **traits)
         for prefix, _, variant in parts
         for backend in (("cuda", "hip") if prefix == "gpu" else (prefix,))
+    )
+
+
+def at_sizes(kernels: Sequence[Kernel], name: str, sizes: Sequence[int]) -> tuple[Kernel, ...]:
+    """Each native kernel once for each size. Its module knows it as `variant/name:size`."""
+
+    def sized(code: Native, size: int) -> Native:
+        return Native(code.op, "/".join((code.variant, *name_parts({name: size}))), {name: size})
+
+    return tuple(
+        dataclasses.replace(kernel, code=sized(kernel.code, size))
+        for kernel in kernels
+        if isinstance(kernel.code, Native)
+        for size in sizes
     )
 
 

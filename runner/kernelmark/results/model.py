@@ -32,6 +32,7 @@ class Row(msgspec.Struct, kw_only=True):
     op: str
     kernel: str
     backend: str
+    device_model: str | UnsetType = UNSET
     params: Values
     defines: Values
     cache: str

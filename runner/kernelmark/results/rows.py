@@ -22,15 +22,15 @@ class RowBuilder:
         self._baselines: dict[str, Measurement] = {}
         self._point: object = None
 
-    def rows(self, group: Group, measurements: Sequence[Measurement]) -> list[Row]:
+    def rows(self, group: Group, measurements: Sequence[Measurement], model: str) -> list[Row]:
         """Groups of one suite and parameters must come together, the baseline's first."""
         if (point := (group.suite, group.op)) != self._point:
             self._point, self._baselines = point, {}
         self._baselines |= {measurement.name: measurement for measurement in measurements}
         cases = (case for case in group.cases if case.name in self._baselines)
-        return [row for case in cases for row in self._case_rows(group, case)]
+        return [row for case in cases for row in self._case_rows(group, case, model)]
 
-    def _case_rows(self, group: Group, case: Case) -> list[Row]:
+    def _case_rows(self, group: Group, case: Case, model: str) -> list[Row]:
         measurement = self._baselines[case.name]
         baseline = self._baselines.get(case.baseline or "")
         family = self._families.setdefault((group.suite, case.kernel.name), len(self._families))
@@ -58,7 +58,8 @@ class RowBuilder:
                 op=group.op.name,
                 kernel=case.kernel.name,
                 backend=group.backend,
-                params=group.op.params | case.kernel.defines,
+                device_model=UNSET if group.device is None else model,
+                params=group.params | case.kernel.defines,
                 defines=case.kernel.defines,
                 cache=measurement.cache,
                 relative_error=measurement.relative_error,

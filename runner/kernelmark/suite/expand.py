@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelmark import _core, machine, user_code, values
-from kernelmark.case import Case, Group, Kernel, Settings, case_name
+from kernelmark.case import Case, Device, Group, Kernel, Settings, case_name, params_on
 from kernelmark.errors import UsageError, unknown
 from kernelmark.ops import OPERATIONS
 from kernelmark.ops.base import Operation
 from kernelmark.ops.custom import Unverified, load_operation
+from kernelmark.suite.devices import DeviceAxis
 from kernelmark.suite.document import Entry, Node, read_document
 from kernelmark.suite.kernels import read_kernels
 from kernelmark.suite.params import Point, Space, param_names
@@ -22,7 +24,7 @@ from kernelmark.suite.reader import Reader, check_keys, check_name, split_list
 MAX_CASES = 100_000
 
 _SETTINGS = {setting.name: setting.metadata["read"] for setting in dataclasses.fields(Settings)}
-_DEFAULTABLE = ("params", "cases", "kernels", "threads", "baseline", *_SETTINGS)
+_DEFAULTABLE = ("params", "cases", "kernels", "threads", "device", "baseline", *_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,9 @@ class _Suite:
         self._choices = read_kernels(nodes.get("kernels"), self.op, reader, folder)
         threads = reader.axis(nodes.get("threads", Node("1", "")), "threads", _read_threads)
         self._threads = list(dict.fromkeys(count for count, _ in threads))
+        if "device" in nodes and "device" in param_names(self.op):
+            raise nodes["device"].error(f"device: {self.op.name} has a parameter of that name")
+        self._devices = DeviceAxis(nodes.get("device"), reader)
         self._baselines = self._read_baselines(nodes.get("baseline"), "baseline" not in own)
 
     def _read_baselines(self, node: Node | None, is_inherited: bool) -> list[Kernel]:
@@ -111,8 +116,12 @@ class _Suite:
     def _thread_counts(self, kernel: Kernel) -> list[int]:
         return self._threads if kernel.threaded else [1]
 
+    def _places(self, kernel: Kernel) -> list[tuple[Device | None, int]]:
+        devices = self._devices.of(kernel.backend)
+        return list(itertools.product(devices, self._thread_counts(kernel)))
+
     def count(self) -> int:
-        per_point = sum(len(self._thread_counts(choice.kernel)) for choice in self._choices)
+        per_point = sum(len(self._places(choice.kernel)) for choice in self._choices)
         return self._space.count() * per_point
 
     def groups(self) -> Iterator[Group]:
@@ -120,29 +129,31 @@ class _Suite:
             yield from self._groups_at(point)
 
     def _groups_at(self, point: Point) -> Iterator[Group]:
-        params = point.op.params
+        op = point.op
         # The baseline's back end goes first, since the others' speed-ups need its time.
-        by_backend: dict[str, list[Case]] = {kernel.backend: [] for kernel in self._baselines}
+        by_device: dict[tuple[str, Device | None], list[Case]] = {
+            (kernel.backend, device): []
+            for kernel in self._baselines
+            for device in self._devices.of(kernel.backend)
+        }
         for choice in self._choices:
             kernel = choice.kernel
-            if choice.is_named or not kernel.mismatch(params):
-                by_backend.setdefault(kernel.backend, []).extend(
-                    Case(
-                        case_name(self._name, kernel, params, threads),
-                        kernel,
-                        threads,
-                        self._baseline_name(point.op, kernel, threads),
-                    )
-                    for threads in self._thread_counts(kernel)
-                )
-        for backend, cases in by_backend.items():
+            if choice.is_named or not kernel.mismatch(op.params):
+                for device, threads in self._places(kernel):
+                    name = case_name(self._name, kernel, params_on(op, device), threads)
+                    baseline = self._baseline_name(op, kernel, device, threads)
+                    case = Case(name, kernel, threads, baseline)
+                    by_device.setdefault((kernel.backend, device), []).append(case)
+        for (backend, device), cases in by_device.items():
             if cases:
                 yield Group(
-                    self._name, point.op, backend, self._settings, tuple(cases), point.size_origin
+                    self._name, op, backend, self._settings, tuple(cases), point.size_origin, device
                 )
 
-    def _baseline_name(self, op: Operation, kernel: Kernel, threads: int) -> str | None:
-        """Of the same back end and thread count, as far as the suite has such a baseline."""
+    def _baseline_name(
+        self, op: Operation, kernel: Kernel, device: Device | None, threads: int
+    ) -> str | None:
+        """Of the same back end, device and thread count, as far as the suite has such a one."""
         if not self._baselines:
             return None
         baseline = next((b for b in self._baselines if b.backend == kernel.backend), None)
@@ -150,7 +161,9 @@ class _Suite:
         counts = self._thread_counts(baseline)
         if threads not in counts or baseline.backend != kernel.backend:
             threads = max(counts)
-        return case_name(self._name, baseline, op.params, threads)
+        if device not in (devices := self._devices.of(baseline.backend)):
+            device = devices[0]
+        return case_name(self._name, baseline, params_on(op, device), threads)
 
 
 def load_suites(path: Path, overrides: Overrides | None = None) -> Suites:

@@ -23,7 +23,9 @@ class Choice:
 def read_kernels(
     node: Node | None, op: type[Operation], reader: Reader, folder: Path
 ) -> list[Choice]:
-    built_in = {kernel.name: kernel for kernel in op.kernels}
+    built_in: dict[str, list[Kernel]] = {}
+    for kernel in op.kernels:
+        built_in.setdefault(kernel.name, []).append(kernel)
     if node is None:
         return [Choice(kernel, is_named=False) for kernel in op.kernels]
     chosen: dict[str, list[Choice]] = {}
@@ -42,7 +44,7 @@ def read_kernels(
                 raise place.error(unknown(f"{op.name} kernel", pattern, built_in))
             for name in names:
                 if name == pattern or name not in chosen:
-                    chosen[name] = [Choice(built_in[name], is_named=name == pattern)]
+                    chosen[name] = [Choice(kernel, name == pattern) for kernel in built_in[name]]
     if not chosen:
         raise node.error(f"{op.name} has none of these kernels; it has {', '.join(built_in)}")
     return [choice for choices in chosen.values() for choice in choices]

@@ -75,8 +75,9 @@ def render_section(section: Section) -> Iterator[RenderableType]:
     rows = headline_rows(section.rows)
     title = plain(section.suite, "bold")
     cache = f", {rows[0].cache} cache" if rows else ""
+    model = f" on {rows[0].device_model}" if rows and rows[0].device_model else ""
     yield title.append(
-        plain(f"  {units.params(section.params)}".rstrip() + f"  ({section.backend}{cache})")
+        plain(f"  {units.params(section.params)}".rstrip() + f"  ({section.backend}{model}{cache})")
     )
 
     table = _table(any(row.speedup for row in rows))
