@@ -111,7 +111,12 @@ def test_flags_beat_the_file(project):
 def test_the_baseline_has_the_same_threads_and_back_end_where_it_can(project):
     text = """
     suites:
-      s: {op: relu, params: {n: 8}, threads: [1, 2], baseline: [cpu.torch, cuda.cupy]}
+      s:
+        op: relu
+        params: {n: 8}
+        kernels: [cpu.*, cuda.*]
+        threads: [1, 2]
+        baseline: [cpu.torch, cuda.cupy]
     """
     for group in groups(project, text):
         for case in group.cases:
