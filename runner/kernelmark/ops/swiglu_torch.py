@@ -127,7 +127,13 @@ def with_torch_compile(op: Swiglu) -> Callable[..., object]:
 
     # Without this, torch stops compiling a function after a few shapes.
     torch.compiler.reset()
-    compiled = torch.compile(
-        _swiglu, dynamic=False, fullgraph=True, options={"coordinate_descent_tuning": True}
-    )
+    # The autotuner copies the outputs at each trial. Unless torch has once held that much memory,
+    # it does so through the host, and tunes on the noise of those transfers.
+    torch.empty(2 * sum(op.traffic()[1]), dtype=torch.uint8, device="cuda")
+    options = {
+        "coordinate_descent_tuning": True,
+        # A block's reduction has good settings only where its size and its warps grow together.
+        "coordinate_descent_check_all_directions": op.target.scaling == "block",
+    }
+    compiled = torch.compile(_swiglu, dynamic=False, fullgraph=True, options=options)
     return _on_operands(op, functools.partial(compiled, op, True))
