@@ -10,7 +10,7 @@ from kernelmark import machine as _machine  # noqa: F401
 
 if TYPE_CHECKING:
     from kernelmark import kernels
-    from kernelmark.api import run
+    from kernelmark.api import compare, run
     from kernelmark.case import read_with
     from kernelmark.errors import UsageError
     from kernelmark.formats import Tensor
@@ -25,6 +25,7 @@ __all__ = [
     "Quantized",
     "Tensor",
     "UsageError",
+    "compare",
     "include_folder",
     "kernels",
     "read_with",
@@ -39,6 +40,7 @@ _HOMES = {
     "UsageError": "errors",
     "include_folder": "installed",
     "read_with": "case",
+    "compare": "api",
     "run": "api",
 }
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kernelmark import values
+from kernelmark.results.statistics import MINIMUM_EFFECT
 from kernelmark.values import Work
 
 if TYPE_CHECKING:
@@ -17,22 +18,29 @@ Value = int | float | str
 Device = int | str  # An index, or part of a name in lower case.
 
 
-def read_with(reader: Callable[[str], object], **options: Any) -> Any:
+def read_with(reader: Callable[[str], object], about: str = "", **options: Any) -> Any:
     """A dataclass field that a suite file can set."""
-    return field(metadata={"read": reader}, **options)
+    return field(metadata={"read": reader, "about": about}, **options)
+
+
+def _read_repetitions(text: str) -> int:
+    return values.whole_number(text, 1, 10_000)
 
 
 @dataclass(frozen=True)
 class Settings:
-    min_time: Work = read_with(values.work, default=Work(seconds=0.1))
-    max_time: float = read_with(values.seconds, default=0.5)
-    precision: float = read_with(values.positive(values.fraction), default=0.01)
-    warmup: float | None = read_with(values.seconds, default=None)
-    repetitions: int = read_with(lambda text: values.whole_number(text, 1, 10_000), default=1)
-    timeout: float = read_with(values.positive(values.seconds), default=120.0)
-    seed: int = read_with(values.whole_number, default=0)
-    cache: str | None = read_with(values.choice("hot", "cold"), default=None)
-    tolerance: float | None = read_with(values.fraction, default=None)
+    min_time: Work = read_with(values.work, "Least timed work: 100ms or 100x", default=Work(0.1))
+    max_time: float = read_with(values.seconds, "Most timed work for precision", default=0.5)
+    precision: float = read_with(values.positive(values.fraction), "Wanted interval", default=0.01)
+    min_effect: float = read_with(values.percentage, "Least difference", default=MINIMUM_EFFECT)
+    warmup: float | None = read_with(values.seconds, "Running time to discard", default=None)
+    repetitions: int = read_with(_read_repetitions, "Rows for each case", default=1)
+    timeout: float = read_with(values.positive(values.seconds), "Ends a hung case", default=120.0)
+    seed: int = read_with(values.whole_number, "For the data and the order of rounds", default=0)
+    cache: str | None = read_with(
+        values.Choice("hot", "cold"), "Cold rotates buffers", default=None
+    )
+    tolerance: float | None = read_with(values.fraction, "Most relative error", default=None)
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,17 @@ class Kernel:
         return not isinstance(self.code, Native | Peer)
 
     @property
+    def file(self) -> Path | None:
+        """The user's file that the suite names for it."""
+        if isinstance(self.code, UserFunction) and isinstance(self.code.reference.place, Path):
+            return self.code.reference.place
+        return self.code.path if isinstance(self.code, UserSource) else None
+
+    @property
+    def function_name(self) -> str | None:
+        return self.code.reference.name if isinstance(self.code, UserFunction) else None
+
+    @property
     def defines(self) -> dict[str, Value]:
         return dict(self.code.defines) if isinstance(self.code, Native | UserSource) else {}
 
@@ -122,6 +141,9 @@ class Group:
     @property
     def params(self) -> dict[str, Value]:
         return params_on(self.op, self.device)
+
+    def only(self, is_wanted: Callable[[Case], object]) -> Group:
+        return replace(self, cases=tuple(filter(is_wanted, self.cases)))
 
 
 def params_on(op: Operation, device: Device | None) -> dict[str, Value]:

@@ -132,6 +132,16 @@ def cpu_megahertz() -> int:
     return int(kilohertz) // 1000 if kilohertz else round(float(_cpu_fact("cpu MHz") or 0))
 
 
+def busy_seconds() -> float:
+    """Of all our CPUs since boot, with the time that a hypervisor took from them."""
+    ours = {f"cpu{cpu}" for cpu in cpus()}
+    lines = (line.split() for line in _read(Path("/proc/stat")).splitlines() if line[:3] == "cpu")
+    # All but idle and waiting for I/O.
+    ticks = sum(int(count) for f in lines if f[0] in ours for count in (*f[1:4], *f[6:9]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+@functools.cache
 def scales_frequency() -> bool | None:
     governors = {_read(_CPUS / f"cpu{cpu}/cpufreq/scaling_governor") for cpu in cpus()} - {""}
     return governors != {"performance"} if governors else None

@@ -57,11 +57,16 @@ def _import_file(path: Path, version: int) -> ModuleType:
 
 
 def resolve(reference: Reference) -> Any:
-    if isinstance(reference.place, Path):
-        module = _import_file(reference.place, reference.place.stat().st_mtime_ns)
-    else:
-        _search_first(reference.folder)
-        module = importlib.import_module(reference.place)
+    # Bytecode would litter the user's tree, and goes by whole seconds, so it could hide an edit.
+    as_before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        if isinstance(reference.place, Path):
+            module = _import_file(reference.place, reference.place.stat().st_mtime_ns)
+        else:
+            _search_first(reference.folder)
+            module = importlib.import_module(reference.place)
+    finally:
+        sys.dont_write_bytecode = as_before
     return functools.reduce(getattr, reference.name.split("."), module)
 
 

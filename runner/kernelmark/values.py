@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from kernelmark.errors import unknown
+from kernelmark.errors import UsageError, unknown
 
 MAX_COUNT = 2**62
 
@@ -109,6 +109,20 @@ def fraction(text: str) -> float:
     return _measure(text, {"": 1.0, "%": 0.01}, "a fraction, such as 1% or 1e-3")
 
 
+def percentage(text: str) -> float:
+    if (share := fraction(text)) >= 1 and "%" not in text:
+        raise ValueError(f"{text} would mean {share:.0%}; write {text}% or {share:.0%}")
+    return share
+
+
+def margin(flag: str, given: str | float | None) -> float | None:
+    """A percentage given to a command or a function. Unlike the rest, this raises UsageError."""
+    try:
+        return None if given is None else percentage(str(given).strip())
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None
+
+
 def work(text: str) -> Work:
     if text.lower().endswith("x"):
         return Work(iterations=count(text[:-1].strip()))
@@ -124,17 +138,18 @@ def positive(read: Callable[[str], float]) -> Callable[[str], float]:
     return read_positive
 
 
-def choice(*options: str) -> Callable[[str], str]:
+class Choice:
     """A reader for one of `options`, in any case, or by another usual name of a number format."""
-    spellings = {alias: name for alias, name in _ALIASES.items() if name in options}
-    spellings |= {option.lower(): option for option in options}
 
-    def read_choice(text: str) -> str:
-        if found := spellings.get(text.lower()):
+    def __init__(self, *options: str) -> None:
+        self.options = options
+        self.spellings = {alias: name for alias, name in _ALIASES.items() if name in options}
+        self.spellings |= {option.lower(): option for option in options}
+
+    def __call__(self, text: str) -> str:
+        if found := self.spellings.get(text.lower()):
             return found
-        raise ValueError(unknown("value", text, options))
-
-    return read_choice
+        raise ValueError(unknown("value", text, self.options))
 
 
 def show_bytes(size: float) -> str:

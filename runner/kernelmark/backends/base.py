@@ -44,6 +44,7 @@ class Timer(ABC):
 
     # Says how the time differs from the back end's usual one, if it does.
     note: str | None = None
+    is_on_host = True  # Whether the state of the CPUs bears on the time.
 
     @abstractmethod
     def call(self) -> Sample:
@@ -120,6 +121,13 @@ class Backend(ABC):
 
     @abstractmethod
     def release_memory(self) -> None: ...
+
+    def step_aside(self) -> None:  # noqa: B027
+        """Another process is about to have its turn on the device."""
+
+    def hazards(self) -> list[str]:
+        """What is undermining the device's times at this moment, each with its remedy."""
+        return []
 
     def is_healthy(self) -> bool:
         return True

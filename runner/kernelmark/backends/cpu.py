@@ -82,6 +82,11 @@ class CpuBackend(Backend):
         self._current, self._threads = timer, timer.threads
         return True
 
+    def step_aside(self) -> None:
+        if self._threads > 1:
+            _core.wait_for_idle_threads(_LONGEST_WAIT_FOR_IDLE)
+        self._current = None
+
     def rest(self) -> None:
         _core.unpin_threads(machine.cpus())
         self._current, self._threads = None, 0

@@ -28,6 +28,8 @@ class GraphTimer(Timer):
     """Everything runs on the default stream. Once launches have alternated between streams, the
     driver adds about 0.35 us to every later launch in the process, in graphs too."""
 
+    is_on_host = False
+
     def __init__(self, backend: CudaBackend, entry: Entry, dataset: Dataset) -> None:
         self._backend, self._dataset = backend, dataset
         self._uses_torch = isinstance(entry, PythonEntry) and entry.arrays == "torch.cuda"
@@ -42,7 +44,6 @@ class GraphTimer(Timer):
             self._captured_loop = bind(entry, dataset, 1, stream, self._scratch.data.ptr)
         self._graph: Any = None
         self._graph_calls = 0
-        self._can_capture = True
 
     @contextlib.contextmanager
     def _on_capture_stream(self) -> Iterator[None]:
@@ -94,7 +95,7 @@ class GraphTimer(Timer):
         # Work on another stream is not captured: it runs at once, and would time as nothing.
         has_escaped = self._dataset.fingerprint_outputs() != before
         if self._graph is None or self._graph.nodes < calls or has_escaped:
-            self._graph, self._can_capture = None, False
+            self._graph, self.is_on_host = None, True
             self.note = "timed on the host, call included: it synchronises or uses another stream"
 
     def measure(self, calls: int) -> Sample:
@@ -104,7 +105,7 @@ class GraphTimer(Timer):
             calls = math.ceil(calls / ring.slots) * ring.slots
         if self._dataset.op.in_place:
             calls = min(calls, ring.slots)
-        if self._can_capture and calls != self._graph_calls:
+        if not self.is_on_host and calls != self._graph_calls:
             self._capture(calls)
         # Work already in the queue hides the host's delay, and leaves dirty lines to write back.
         if self._dataset.op.in_place:

@@ -1,6 +1,7 @@
 """Turning a kernel's description into something that a worker can call."""
 
 import ctypes
+import sys
 from pathlib import Path
 
 from kernelmark import _core, machine, user_code
@@ -8,7 +9,7 @@ from kernelmark.backends import interop
 from kernelmark.backends.base import Backend, Unavailable
 from kernelmark.backends.loops import Entry, NativeEntry, PythonEntry
 from kernelmark.case import Kernel, Native, Peer, UserSource
-from kernelmark.engine import compiler
+from kernelmark.engine import compiler, redirect
 from kernelmark.ops.base import Operation
 
 
@@ -35,7 +36,11 @@ def load(kernel: Kernel, library: Path | None, op: Operation, backend: Backend) 
     with _core.FloatingPointGuard():
         if isinstance(code, UserSource):
             return NativeEntry(_entry_point(library, code.path), op.ints(), op.reals())
+        # A kernel may import at any time, and must leave no __pycache__ in the user's tree.
+        sys.dont_write_bytecode = True
         found = user_code.resolve(code.reference)
+    if isinstance(code.reference.place, str):
+        redirect.check_module(code.reference.place)
     if callable(found):
         return PythonEntry(found, code.arrays)
     return NativeEntry(_core.capsule_address(found), op.ints(), op.reals())

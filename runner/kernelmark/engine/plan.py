@@ -35,12 +35,7 @@ def select(groups: Iterable[Group], pattern: str | None) -> list[Group]:
         search = re.compile(pattern.removeprefix("-")).search
     except re.error as error:
         raise UsageError(f"--filter: {pattern!r} is no regular expression: {error}") from None
-    narrowed = (
-        dataclasses.replace(
-            group, cases=tuple(c for c in group.cases if bool(search(c.name)) == wanted)
-        )
-        for group in groups
-    )
+    narrowed = (g.only(lambda case: bool(search(case.name)) == wanted) for g in groups)
     if selected := [group for group in narrowed if group.cases]:
         return selected
     raise UsageError(f"--filter: no case matches {pattern!r}; `bench list` shows the names")
@@ -58,7 +53,8 @@ def obstacle(group: Group, case: Case, inventories: Inventories) -> str | None:
     return interop.missing_library(code.arrays)
 
 
-def make_plan(groups: Iterable[Group], inventories: Inventories) -> Plan:
+def make_plan(groups: Iterable[Group], inventories: Inventories, are_twinned: bool) -> Plan:
+    """With `are_twinned`, users' kernels will run in two workers at once."""
     plan = Plan([], [])
     for group in groups:
         runnable = []
@@ -68,14 +64,15 @@ def make_plan(groups: Iterable[Group], inventories: Inventories) -> Plan:
             else:
                 runnable.append(case)
         if runnable:
-            _check_memory(group, inventories(group.backend, group.device))
+            copies = 1 + (are_twinned and any(case.kernel.is_users for case in runnable))
+            _check_memory(group, inventories(group.backend, group.device), copies)
             plan.groups.append(dataclasses.replace(group, cases=tuple(runnable)))
     return plan
 
 
-def _check_memory(group: Group, inventory: Inventory) -> None:
+def _check_memory(group: Group, inventory: Inventory, copies: int) -> None:
     ring = Ring.of(group, BACKENDS[group.backend], inventory)
-    needed = ring.total_bytes(group.op) + _SPARE_BYTES
+    needed = copies * (ring.total_bytes(group.op) + _SPARE_BYTES)
     if needed > inventory.memory_bytes:
         params = ", ".join(f"{name} {show_value(value)}" for name, value in group.op.params.items())
         raise UsageError(

@@ -1,9 +1,11 @@
 """What passes between the supervisor and a worker."""
 
+import enum
 import mmap
 import time
 from dataclasses import dataclass
 
+from kernelmark.backends.base import Sample
 from kernelmark.case import Group
 from kernelmark.results.measurement import Measurement
 
@@ -23,13 +25,35 @@ class ListDevices:
     backend: str
 
 
+class Mode(enum.Enum):
+    SAMPLE = enum.auto()
+    DRY_RUN = enum.auto()
+    # The worker says Ready, and then answers each TakeTurn with a Turn, until it is sent None.
+    TURNS = enum.auto()
+
+
 @dataclass(frozen=True)
 class RunGroup:
     """Answered by any Failures and Skips as they happen, and then by one of the endings below."""
 
     group: Group
     device: int | None
-    dry_run: bool
+    mode: Mode
+
+
+class Ready:
+    pass
+
+
+@dataclass(frozen=True)
+class TakeTurn:
+    case_index: int
+    calls: int
+
+
+@dataclass(frozen=True)
+class Turn:
+    sample: Sample | None  # None once the case has failed.
 
 
 @dataclass(frozen=True)

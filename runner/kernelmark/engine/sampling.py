@@ -10,13 +10,23 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from kernelmark.backends.base import Backend, Sample, Timer
-from kernelmark.case import Settings
+from kernelmark.case import Case, Settings
 from kernelmark.results.measurement import Series
 from kernelmark.results.statistics import ENOUGH_SAMPLES
+from kernelmark.values import Work
 
 # The fewest samples that even a kernel slower than max_time gets.
 _FEWEST_SAMPLES = 3
 _FEWEST_ROUNDS, _MOST_ROUNDS = 20, 1000  # Into which min_time is cut.
+# Users' code may be slow at first in ways that ours is known not to be.
+_USERS_WARMUP = 0.2
+# A yardstick is in each of the first rounds, and then in one of so many.
+_FULL_ROUNDS, _YARDSTICK_PERIOD = 12, 6
+
+
+def warmup_for(case: Case, settings: Settings) -> float:
+    usual = _USERS_WARMUP if case.kernel.is_users else 0.0
+    return usual if settings.warmup is None else settings.warmup
 
 
 @dataclass(eq=False)
@@ -28,6 +38,8 @@ class Runner:
     watch: Callable[[Runner], AbstractContextManager[None]] = lambda runner: nullcontext()
     # Runners that must be in every round that this one is in.
     partners: list[Runner] = field(default_factory=list)
+    # Partners whose ratio need not be as precise.
+    yardsticks: list[Runner] = field(default_factory=list)
     failed: bool = False
     series: Series = field(default_factory=Series)
     call_seconds: float = 0.0
@@ -56,31 +68,38 @@ class Runner:
 
 
 class Sampler:
-    def __init__(self, settings: Settings, backend: Backend) -> None:
+    def __init__(
+        self, settings: Settings, backend: type[Backend], slice_for: Work | None = None
+    ) -> None:
+        """`slice_for` is the whole work, where `settings` cover only a share of it."""
         self._settings = settings
         self._shuffler = random.Random(settings.seed)
-        least = settings.min_time.seconds
+        least = (slice_for or settings.min_time).seconds
         shortest = max(backend.shortest_slice, least / _MOST_ROUNDS)
         self._longest = max(shortest, least / _FEWEST_ROUNDS)
         self.slice = max(shortest, min(backend.usual_slice, self._longest))
 
-    def warm_up(self, runner: Runner, seconds: float) -> None:
+    def warm_up(self, runner: Runner, seconds: float, until: float = 0.0) -> None:
+        """Stops early once a call takes no more than `until` seconds."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and runner.sample(self.slice):
-            pass
+            if runner.call_seconds <= until:
+                return
 
     def shuffled(self, runners: Sequence[Runner]) -> list[Runner]:
         return self._shuffler.sample(runners, len(runners))
 
     def run(self, runners: Sequence[Runner], on_progress: Callable[[float], None]) -> None:
         """Gives each runner, and each of their partners, a new series."""
-        everyone = list(dict.fromkeys(r for runner in runners for r in (runner, *runner.partners)))
-        for runner in everyone:
-            runner.series = Series()
+        for runner in runners:
+            for member in (runner, *runner.partners, *runner.yardsticks):
+                member.series = Series()
         round_number, length = 0, self.slice
         while needy := [runner for runner in runners if self._needs_more(runner)]:
-            partners = (p for runner in needy for p in runner.partners if self._has_time_left(p))
-            taking_part = list(dict.fromkeys((*needy, *partners)))
+            partners = [partner for runner in needy for partner in runner.partners]
+            if round_number < _FULL_ROUNDS or round_number % _YARDSTICK_PERIOD == 0:
+                partners += [yardstick for runner in needy for yardstick in runner.yardsticks]
+            taking_part = list(dict.fromkeys((*needy, *filter(self._has_time_left, partners))))
             for runner in self.shuffled(taking_part):
                 if sample := runner.sample(length):
                     runner.record(round_number, sample)

@@ -3,54 +3,33 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 
 from kernelmark.backends import BACKENDS, devices
 from kernelmark.backends.base import Inventory
-from kernelmark.case import Case, Device, Group
+from kernelmark.case import Device, Group
+from kernelmark.engine.attempt import Attempt, Outcome
 from kernelmark.engine.process import Worker, WorkerDied, variables_for
 from kernelmark.engine.protocol import (
     Finished,
     GroupError,
     ListDevices,
+    Mode,
     RunGroup,
     TakeInventory,
     UnknownCulprit,
 )
-from kernelmark.results.measurement import Measurement, failure_of
-from kernelmark.results.model import Failure, Skip, Status
 
-# Seldom, since each look takes a core from the kernel.
-_POLL_SECONDS = 0.25
 _INVENTORY_SECONDS = 120
 
 _Variables = tuple[tuple[str, str], ...]
 
 
-@dataclass
-class Outcome:
-    """Filled as a group runs, so that it is of use after an interruption too."""
-
-    measurements: list[Measurement] = field(default_factory=list)
-    failed: list[Failure] = field(default_factory=list)
-    skipped: list[Skip] = field(default_factory=list)
-
-    def fail(self, cases: Sequence[Case], status: Status, message: str) -> None:
-        self.failed += [failure_of(case, status, message) for case in self.unsettled(cases)]
-
-    def unsettled(self, cases: Sequence[Case]) -> tuple[Case, ...]:
-        settled = {
-            result.name
-            for part in (self.measurements, self.failed, self.skipped)
-            for result in part
-        }
-        return tuple(case for case in cases if case.name not in settled)
-
-
 class Supervisor:
-    def __init__(self, dry_run: bool = False) -> None:
-        self._dry_run = dry_run
+    def __init__(
+        self, mode: Mode = Mode.SAMPLE, variables: Mapping[str, str] | None = None
+    ) -> None:
+        self._mode, self._shared_variables = mode, dict(variables or {})
         # One worker for each environment that a back end or a device asks for.
         self._workers: dict[_Variables, Worker] = {}
         self._variables: _Variables = ()  # Those of the worker last used.
@@ -61,6 +40,9 @@ class Supervisor:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.dismiss_workers()
+
+    def dismiss_workers(self) -> None:
         while self._workers:
             self._workers.popitem()[1].kill()
 
@@ -72,7 +54,7 @@ class Supervisor:
         """Called early, this lets the worker start up while the run is planned."""
         self._variables = tuple(variables_for(backend, device).items())
         if self._variables not in self._workers:
-            self._workers[self._variables] = Worker(dict(self._variables))
+            self._workers[self._variables] = Worker(self._shared_variables | dict(self._variables))
         return self._workers[self._variables]
 
     def _enquire(self, request: object, backend: str, device: int | None) -> object:
@@ -118,43 +100,29 @@ class Supervisor:
         """Settles every case. After a fault, those that remain start again in a new worker."""
         while cases := outcome.unsettled(group.cases):
             remaining = dataclasses.replace(group, cases=cases)
-            ending = self._attempt(remaining, outcome, on_progress)
-            if isinstance(ending, Finished):
+            attempt = self.begin(remaining, self._mode, outcome, on_progress)
+            if isinstance(ending := attempt.answer(), Finished):
                 outcome.measurements += ending.measurements
                 return
-            self._dismiss_worker()
-            if isinstance(ending, GroupError):
-                outcome.fail(cases, "error", str(ending))
-            elif isinstance(ending, UnknownCulprit):
-                self._find_culprit(remaining, outcome, on_progress)
+            self.clear_up(attempt)
 
-    def _attempt(
-        self, group: Group, outcome: Outcome, on_progress: Callable[[float], None]
-    ) -> object:
+    def begin(
+        self, group: Group, mode: Mode, outcome: Outcome, on_progress: Callable[[float], None]
+    ) -> Attempt:
         device = self._index(group.backend, group.device)
         worker = self.hire(group.backend, device)
-        worker.send(RunGroup(group, device, self._dry_run))
-        timeout = group.settings.timeout
-        while True:
-            try:
-                message = worker.receive(min(_POLL_SECONDS, timeout))
-            except WorkerDied as death:
-                running = worker.status.running()
-                if not running and len(group.cases) > 1:
-                    return UnknownCulprit()
-                outcome.fail([group.cases[running[0] if running else 0]], "crashed", str(death))
-                return None
-            if isinstance(message, Failure):
-                outcome.failed.append(message)
-            elif isinstance(message, Skip):
-                outcome.skipped.append(message)
-            elif message is not None:
-                return message
-            elif (running := worker.status.running()) and running[1] > timeout:
-                outcome.fail([group.cases[running[0]]], "timeout", f"no answer in {timeout:g} s")
-                return None
-            else:
-                on_progress(worker.status.progress)
+        worker.send(RunGroup(group, device, mode))
+        return Attempt(worker, group, outcome, on_progress)
+
+    def clear_up(self, attempt: Attempt) -> None:
+        """If the attempt ended badly, replaces its worker and settles at least one of its cases."""
+        if isinstance(attempt.ending, Finished):
+            return
+        self._dismiss_worker()
+        if isinstance(attempt.ending, GroupError):
+            attempt.outcome.fail(attempt.group.cases, "error", str(attempt.ending))
+        elif isinstance(attempt.ending, UnknownCulprit):
+            self._find_culprit(attempt.group, attempt.outcome, attempt.on_progress)
 
     def _find_culprit(
         self, group: Group, outcome: Outcome, on_progress: Callable[[float], None]

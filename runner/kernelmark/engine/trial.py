@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
 
 from kernelmark import machine
 from kernelmark.backends.base import Backend, Unavailable
 from kernelmark.backends.dataset import Dataset, Ring
 from kernelmark.case import Case, Group
 from kernelmark.engine.compiler import CompileError
+from kernelmark.engine.conditions import Conditions
 from kernelmark.engine.limit import race_limits
 from kernelmark.engine.loading import load, prepare
-from kernelmark.engine.protocol import Spoilt, Status, UnknownCulprit
-from kernelmark.engine.sampling import Runner, Sampler
+from kernelmark.engine.protocol import Mode, Ready, Spoilt, Status, TakeTurn, Turn, UnknownCulprit
+from kernelmark.engine.sampling import Runner, Sampler, warmup_for
 from kernelmark.engine.verification import POISON_AFTER, POISON_BEFORE, Verifier
 from kernelmark.ops.base import Accuracy, Mismatch
 from kernelmark.results import model
 from kernelmark.results.measurement import Measurement, Repetition, failure_of
 from kernelmark.user_code import describe_error
 
-# Users' code may be slow at first in ways that ours is known not to be.
-_USERS_WARMUP = 0.2
 # The share of a group's time that checking takes on either side of sampling, for the progress bar.
 _CHECK_SHARE = 0.2
 
@@ -34,6 +34,7 @@ class _Entrant:
     runner: Runner
     accuracy: Accuracy = field(default_factory=lambda: Accuracy(0.0))
     repetitions: list[Repetition] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 class _Blamed(Exception):
@@ -41,32 +42,32 @@ class _Blamed(Exception):
 
 
 class Trial:
-    def __init__(
-        self, group: Group, backend: Backend, status: Status, report: Callable[[object], None]
-    ) -> None:
-        self._group, self._backend, self._status, self._report = group, backend, status, report
+    def __init__(self, group: Group, backend: Backend, status: Status, pipe: Connection) -> None:
+        self._group, self._backend, self._status, self._pipe = group, backend, status, pipe
         status.progress = 0.0
         ring = Ring.of(group, type(backend), backend.inventory)
         self._dataset = Dataset(group.op, ring, backend)
         self._entrants: list[_Entrant] = []
         self._indices = {case.name: index for index, case in enumerate(group.cases)}
 
-    def run(self, dry_run: bool) -> list[Measurement]:
+    def run(self, mode: Mode) -> list[Measurement]:
         try:
-            return self._run(dry_run)
+            return self._run(mode)
         finally:
             # Runners refer back to this trial, so the buffers would wait for a collection.
             self._entrants.clear()
 
-    def _run(self, dry_run: bool) -> list[Measurement]:
+    def _run(self, mode: Mode) -> list[Measurement]:
         group = self._group
         verifier = Verifier(group.op, self._dataset, self._backend, group.settings.seed)
         for case in group.cases:
             with contextlib.suppress(_Blamed):
                 self._entrants.append(self._enter(case))
         self._check_all(verifier, POISON_BEFORE, progress_from=0.0)
-        if dry_run:
+        if mode is Mode.DRY_RUN:
             self._time_one_call()
+        elif mode is Mode.TURNS:
+            self._take_turns()
         else:
             self._sample()
         self._blame_damage(verifier)
@@ -88,10 +89,10 @@ class Trial:
         return [entrant for entrant in self._entrants if not entrant.runner.failed]
 
     def _fail(self, case: Case, status: model.Status, message: str) -> None:
-        self._report(failure_of(case, status, message))
+        self._pipe.send(failure_of(case, status, message))
 
     def _skip(self, case: Case, obstacle: Unavailable) -> _Blamed:
-        self._report(model.Skip(case.name, case.kernel.name, str(obstacle)))
+        self._pipe.send(model.Skip(case.name, case.kernel.name, str(obstacle)))
         return _Blamed()
 
     @contextlib.contextmanager
@@ -165,9 +166,21 @@ class Trial:
                 runner.record(0, runner.timer.call())
                 entrant.repetitions.append(Repetition(runner.series, None))
 
+    def _take_turns(self) -> None:
+        runners = {self._indices[entrant.case.name]: entrant.runner for entrant in self._entrants}
+        self._pipe.send(Ready())
+        while isinstance(turn := self._pipe.recv(), TakeTurn):
+            sample = None
+            if (runner := runners.get(turn.case_index)) and not runner.failed:
+                with runner.watch(runner):
+                    sample = runner.timer.measure(turn.calls)
+                self._backend.step_aside()
+            self._pipe.send(Turn(sample))
+
     def _sample(self) -> None:
         settings, entrants = self._group.settings, self._standing()
-        sampler = Sampler(settings, self._backend)
+        sampler = Sampler(settings, type(self._backend))
+        conditions = Conditions(self._backend)
         limits = {
             threads: race_limits(self._dataset, self._backend, sampler, threads)
             for threads in sorted({entrant.case.threads for entrant in entrants})
@@ -175,15 +188,15 @@ class Trial:
         runners = {entrant.case.name: entrant.runner for entrant in entrants}
         for entrant in entrants:
             case, runner = entrant.case, entrant.runner
-            runner.partners = [*limits[case.threads]]
+            runner.yardsticks = limits[case.threads]
             if case.baseline in runners and case.baseline != case.name:
                 runner.partners.append(runners[case.baseline])
-            usual_warmup = _USERS_WARMUP if case.kernel.is_users else 0.0
-            sampler.warm_up(runner, usual_warmup if settings.warmup is None else settings.warmup)
+            sampler.warm_up(runner, warmup_for(case, settings))
 
         for index in range(settings.repetitions):
 
             def on_progress(fraction: float, index: int = index) -> None:
+                conditions.look()
                 done = (index + fraction) / settings.repetitions
                 self._status.progress = _CHECK_SHARE + (1 - 2 * _CHECK_SHARE) * done
 
@@ -194,6 +207,9 @@ class Trial:
                     limit.series.over(series).value for limit in limits[entrant.case.threads]
                 )
                 entrant.repetitions.append(Repetition(series, min(fractions, default=None)))
+        warnings = {on_host: conditions.warnings(on_host) for on_host in (False, True)}
+        for entrant in entrants:
+            entrant.warnings = warnings[entrant.runner.timer.is_on_host]
 
     def _blame_damage(self, verifier: Verifier) -> None:
         if not (damage := verifier.damage()):
@@ -215,5 +231,6 @@ class Trial:
             accuracy.relative_error if self._group.op.is_verified else None,
             accuracy.inaccurate,
             notes,
+            entrant.warnings,
             pairing,
         )

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from kernelmark import _core
 from kernelmark.backends import BACKENDS
 from kernelmark.backends.base import Backend, Inventory, Unavailable
+from kernelmark.engine import redirect
 from kernelmark.engine.protocol import (
     Finished,
     GroupError,
@@ -41,12 +42,12 @@ def _run_group(request: RunGroup, status: Status, pipe: Connection) -> object:
     try:
         backend = _backend(group.backend, request.device)
         try:
-            trial = Trial(group, backend, status, pipe.send)
+            trial = Trial(group, backend, status, pipe)
         except Unavailable as obstacle:
             for case in group.cases:
                 pipe.send(Skip(case.name, case.kernel.name, str(obstacle)))
             return Finished([])
-        return Finished(trial.run(request.dry_run))
+        return Finished(trial.run(request.mode))
     except (Spoilt, UnknownCulprit) as ending:
         return ending
     except MemoryError:
@@ -57,6 +58,7 @@ def _run_group(request: RunGroup, status: Status, pipe: Connection) -> object:
 
 def main() -> None:
     _core.die_with_parent()
+    redirect.install()
     pipe_descriptor, status_descriptor = map(int, sys.argv[1:])
     os.set_inheritable(pipe_descriptor, False)
     pipe, status = Connection(pipe_descriptor), Status(status_descriptor)

@@ -16,7 +16,7 @@ from kernelmark.kernels.quantized import (
 )
 
 SWIGLU_OUTPUTS = ("fp32", "fp16", "bf16", "fp8", "mxfp4")
-_read_output = values.choice(*SWIGLU_OUTPUTS)
+_read_output = values.Choice(*SWIGLU_OUTPUTS)
 
 
 def relu(

@@ -11,8 +11,8 @@ from kernelmark import values
 from kernelmark.formats import FLOAT32, FORMATS, NO_FORMAT, SCALE_ROUNDINGS, Array, Format
 from kernelmark.kernels.launch import Launch, float_format
 
-_read_format = values.choice(*FORMATS)
-_read_rounding = values.choice(*SCALE_ROUNDINGS)
+_read_format = values.Choice(*FORMATS)
+_read_rounding = values.Choice(*SCALE_ROUNDINGS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ WAVE_DTYPES: dict[str, DType] = {
     **{name: np.dtype(name) for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")},
     **{f"fp{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
 }
-read_function = values.choice("min", "max")
+read_function = values.Choice("min", "max")
 
 
 def wave_ints(shape: tuple[int, ...], dtype: DType, fn: str, exclusive: bool) -> tuple[int, ...]:

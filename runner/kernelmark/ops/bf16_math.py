@@ -94,7 +94,7 @@ class Bf16Math(Operation):
     )
 
     n: int = read_with(values.count_or_bytes)
-    fn: str = read_with(values.choice(*OPERAND_COUNTS), default="fma")
+    fn: str = read_with(values.Choice(*OPERAND_COUNTS), default="fma")
 
     def inputs(self) -> Sequence[Tensor]:
         return [Tensor("bfloat16", (self.n,))] * OPERAND_COUNTS[self.fn]

@@ -63,7 +63,7 @@ class Relu(Operation):
     )
 
     n: int = read_with(values.count_or_bytes)
-    dtype: str = read_with(values.choice(*FLOAT_FORMATS), default="fp32")
+    dtype: str = read_with(values.Choice(*FLOAT_FORMATS), default="fp32")
 
     def inputs(self) -> Sequence[Tensor]:
         return (FORMATS[self.dtype].codes((self.n,)),)

@@ -97,7 +97,7 @@ class Sum(Operation):
     )
 
     n: int = read_with(values.count_or_bytes)
-    data: str = read_with(values.choice(*_WRITERS), default="uniform")
+    data: str = read_with(values.Choice(*_WRITERS), default="uniform")
 
     def inputs(self) -> Sequence[Tensor]:
         return (Tensor(FLOAT32, (self.n,)),)

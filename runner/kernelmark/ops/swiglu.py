@@ -59,12 +59,12 @@ class Swiglu(Operation):
 
     rows: int = read_with(values.count)
     dim: int = read_with(values.count)
-    input: str = read_with(values.choice(*FORMATS), default="bf16")
-    output: str = read_with(values.choice(*SWIGLU_OUTPUTS), default="fp32")
-    bias: str = read_with(values.choice("none", *FLOAT_FORMATS), default="none")
+    input: str = read_with(values.Choice(*FORMATS), default="bf16")
+    output: str = read_with(values.Choice(*SWIGLU_OUTPUTS), default="fp32")
+    bias: str = read_with(values.Choice("none", *FLOAT_FORMATS), default="none")
     alpha: float = read_with(lambda text: check_alpha(values.real(text)), default=1.702)
     limit: float = read_with(lambda text: check_limit(values.real(text)), default=7.0)
-    scale_rounding: str = read_with(values.choice(*SCALE_ROUNDINGS), default="floor")
+    scale_rounding: str = read_with(values.Choice(*SCALE_ROUNDINGS), default="floor")
 
     @property
     def source(self) -> Format:

@@ -73,10 +73,10 @@ class WavePrefix(Operation):
 
     n: int = read_with(values.count_or_bytes)
     fn: str = read_with(read_function, default="max")
-    mode: str = read_with(values.choice("inclusive", "exclusive"), default="inclusive")
-    dtype: str = read_with(values.choice(*WAVE_DTYPES), default="int32")
+    mode: str = read_with(values.Choice("inclusive", "exclusive"), default="inclusive")
+    dtype: str = read_with(values.Choice(*WAVE_DTYPES), default="int32")
     components: int = read_with(_read_components, default=1)
-    masks: str = read_with(values.choice("full", "split", "scattered"), default="full")
+    masks: str = read_with(values.Choice("full", "split", "scattered"), default="full")
 
     @property
     def _element(self) -> DType:

@@ -4,24 +4,13 @@ import datetime
 import importlib.metadata
 import os
 import platform
-import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from kernelmark import _core, machine
+from kernelmark import _core, git, machine
 from kernelmark.results.model import FORMAT_VERSION
-
-
-def _git_commit(folder: Path) -> str | None:
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0"}
-    try:
-        found = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    except OSError:
-        return None
-    return found.stdout.strip() or None
 
 
 def _version(package: str) -> str | None:
@@ -61,7 +50,7 @@ def describe_run(
     }
     return describe_machine() | {
         **facts,
-        "git_commit": _git_commit(suite_file.parent),
+        "git_commit": git.describe_head(suite_file.parent),
         "suite_file": suite_file.name,
         "variables": dict(variables),
     }

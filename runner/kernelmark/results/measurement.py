@@ -49,6 +49,7 @@ class Measurement:
     relative_error: float | None
     inaccurate: bool
     notes: list[str]
+    warnings: list[str]
     # Equal for cases that were sampled in the same rounds.
     pairing: str
 

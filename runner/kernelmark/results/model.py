@@ -1,11 +1,18 @@
 """The report: Google Benchmark's schema, plus our fields. docs/report.md describes it."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from kernelmark.errors import UsageError
+from kernelmark.results.statistics import Estimate
+
 FORMAT_VERSION = 1
+NANOSECONDS_IN = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
+# How far the same code's time moves between runs. docs/results.md has the measurements.
+CPU_DRIFT, GPU_DRIFT = 0.30, 0.05
 
 Values = dict[str, int | float | str]
 Status = Literal["wrong", "error", "crashed", "timeout"]
@@ -28,6 +35,7 @@ class Row(msgspec.Struct, kw_only=True):
     time_unit: str = "ns"
     bytes_per_second: float | UnsetType
     label: str | UnsetType = UNSET
+    warnings: list[str] = []
     suite: str
     op: str
     kernel: str
@@ -48,6 +56,35 @@ class Row(msgspec.Struct, kw_only=True):
     speedup_high: float | None = None
     verdict: str | None = None
 
+    @property
+    def is_headline(self) -> bool:
+        """One row speaks for each case: its only one, or the median of its repetitions."""
+        return self.repetitions == 1 or self.aggregate_name == "median"
+
+    @property
+    def shared_params(self) -> Values:
+        """Those of the dataset, as against the kernel's own."""
+        return {name: value for name, value in self.params.items() if name not in self.defines}
+
+    @property
+    def time(self) -> Estimate:
+        value = self.real_time
+        return Estimate(value, self.real_time_low or value, self.real_time_high or value)
+
+    @property
+    def usual_drift(self) -> float:
+        # A row with a label was not timed by the GPU's own clock.
+        return GPU_DRIFT if self.backend in ("cuda", "hip") and not self.label else CPU_DRIFT
+
+    def in_unit(self, unit: str) -> "Row":
+        if unit == self.time_unit:
+            return self
+        factor = NANOSECONDS_IN[self.time_unit] / NANOSECONDS_IN[unit]
+        names = ("real_time", "cpu_time", "real_time_low", "real_time_high")
+        times = {} if self.aggregate_unit == "percentage" else {n: getattr(self, n) for n in names}
+        scaled = {name: time * factor for name, time in times.items() if time is not None}
+        return msgspec.structs.replace(self, time_unit=unit, **scaled)
+
 
 class Failure(msgspec.Struct, frozen=True):
     name: str
@@ -64,11 +101,62 @@ class Skip(msgspec.Struct, frozen=True):
     message: str
 
 
+class Change(msgspec.Struct, kw_only=True):
+    """One case, before and after. Times are in nanoseconds."""
+
+    name: str
+    status: Literal["compared", "added", "removed", "failed", "fixed", "skipped"]
+    message: str = ""
+    old_time: float | None = None
+    new_time: float | None = None
+    old_error: float | None = None
+    new_error: float | None = None
+    speedup: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    verdict: str | None = None
+    fails_gate: bool = False
+    # Against a revision: how many pairs of workers took part, and their timed work.
+    pairs: int | UnsetType = UNSET
+    timed_seconds: float | UnsetType = UNSET
+
+
+class Comparison(msgspec.Struct, kw_only=True):
+    old: str
+    new: str
+    paired: bool
+    cases: list[Change]
+    geometric_mean: float | None
+    notes: list[str]
+    fail_above: float | None
+    passed: bool
+
+    def check_gate_had_cases(self) -> None:
+        """A gate that compared nothing must not pass."""
+        is_empty = self.geometric_mean is None
+        if is_empty and self.passed and self.fail_above is not None:
+            raise UsageError(
+                f"nothing to gate on: no case has a time in both {self.old} and {self.new}"
+            )
+
+
 class Report(msgspec.Struct):
     context: dict[str, Any]
     benchmarks: list[Row] = []
     failed: list[Failure] = []
     skipped: list[Skip] = []
+    comparison: Comparison | UnsetType = UNSET
+
+    @property
+    def is_dry_run(self) -> bool:
+        return self.context.get("dry_run") in (True, "true")
+
+    def headlines(self) -> list[Row]:
+        return [row for row in self.benchmarks if row.is_headline]
+
+    def with_aggregates_only(self) -> "Report":
+        rows = [r for r in self.benchmarks if r.repetitions == 1 or r.run_type == "aggregate"]
+        return msgspec.structs.replace(self, benchmarks=rows)
 
 
 class Section(msgspec.Struct):
@@ -79,3 +167,12 @@ class Section(msgspec.Struct):
     params: Values
     rows: list[Row]
     failed: list[Failure]
+
+
+def sections_of(rows: Iterable[Row]) -> list[Section]:
+    found: dict[object, Section] = {}
+    for row in rows:
+        params = row.shared_params
+        key = (row.suite, row.backend, *params.items())
+        found.setdefault(key, Section(row.suite, row.backend, params, [], [])).rows.append(row)
+    return list(found.values())

@@ -1,39 +1,70 @@
 """Reducing measurements to the rows of a report."""
 
+import itertools
 import statistics
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from kernelmark.case import Case, Group
-from kernelmark.results.measurement import Measurement, Series
+from kernelmark.results.measurement import Measurement
 from kernelmark.results.model import Row
-from kernelmark.results.statistics import Estimate, median, unpaired_ratio, verdict
+from kernelmark.results.statistics import (
+    MINIMUM_EFFECT,
+    Estimate,
+    median,
+    unpaired_speedup,
+    verdict,
+)
 
 _NANOSECONDS = 1e9
 
 
 class RowBuilder:
-    def __init__(self) -> None:
-        self._families: dict[tuple[str, str], int] = {}
-        self._instances: Counter[int] = Counter()
-        self._baselines: dict[str, Measurement] = {}
-        self._point: object = None
+    def __init__(self, earlier: Sequence[Row] = ()) -> None:
+        """`earlier` are the rows of the run that this one resumes."""
+        self._families = {(row.suite, row.kernel): row.family_index for row in earlier}
+        self._new_families = itertools.count(max(self._families.values(), default=-1) + 1)
+        self._instances = Counter(
+            {r.family_index: r.per_family_instance_index + 1 for r in earlier}
+        )
+        self._times = {row.run_name: row.time for row in earlier if row.is_headline}
 
     def rows(self, group: Group, measurements: Sequence[Measurement], model: str) -> list[Row]:
-        """Groups of one suite and parameters must come together, the baseline's first."""
-        if (point := (group.suite, group.op)) != self._point:
-            self._point, self._baselines = point, {}
-        self._baselines |= {measurement.name: measurement for measurement in measurements}
-        cases = (case for case in group.cases if case.name in self._baselines)
-        return [row for case in cases for row in self._case_rows(group, case, model)]
+        """A baseline's group must not come after those that are compared with it."""
+        measured = {measurement.name: measurement for measurement in measurements}
+        cases = [case for case in group.cases if case.name in measured]
+        rows = {case.name: self._repetitions(group, case, measured, model) for case in cases}
+        for name, repetitions in rows.items():
+            self._times[name] = (
+                median([row.real_time for row in repetitions])
+                if len(repetitions) > 1
+                else repetitions[0].time
+            )
+        min_effect = group.settings.min_effect
+        for case in cases:
+            for index, row in enumerate(rows[case.name]):
+                if case.baseline in self._times and row.real_time_low is not None:
+                    row.baseline = case.baseline
+                    _set_speedup(row, self._speedup(row, index, measured), min_effect)
+        return [row for own in rows.values() for row in (*own, *aggregates(own, min_effect))]
 
-    def _case_rows(self, group: Group, case: Case, model: str) -> list[Row]:
-        measurement = self._baselines[case.name]
-        baseline = self._baselines.get(case.baseline or "")
-        family = self._families.setdefault((group.suite, case.kernel.name), len(self._families))
+    def _speedup(self, row: Row, index: int, measured: Mapping[str, Measurement]) -> Estimate:
+        assert row.baseline
+        own, baseline = measured[row.name], measured.get(row.baseline)
+        if baseline and baseline.pairing == own.pairing:
+            return baseline.repetitions[index].series.over(own.repetitions[index].series)
+        return unpaired_speedup(self._times[row.baseline], row.time, row.usual_drift).speedup
+
+    def _repetitions(
+        self, group: Group, case: Case, measured: Mapping[str, Measurement], model: str
+    ) -> list[Row]:
+        measurement, key = measured[case.name], (group.suite, case.kernel.name)
+        if key not in self._families:
+            self._families[key] = next(self._new_families)
+        family = self._families[key]
         instance = self._instances[family]
         self._instances[family] += 1
         rows = []
@@ -54,6 +85,7 @@ class RowBuilder:
                 cpu_time=series.cpu_seconds / series.calls * _NANOSECONDS,
                 bytes_per_second=group.op.bytes_moved() / time.value or UNSET,
                 label="; ".join(measurement.notes) or UNSET,
+                warnings=measurement.warnings,
                 suite=group.suite,
                 op=group.op.name,
                 kernel=case.kernel.name,
@@ -69,24 +101,13 @@ class RowBuilder:
                 converged=series.has_converged(group.settings.precision),
                 limit_fraction=repetition.limit_fraction,
             )
-            if baseline and has_interval:
-                is_paired = baseline.pairing == measurement.pairing
-                speedup = _speedup(baseline.repetitions[index].series, series, is_paired)
-                row.baseline = baseline.name
-                _set_speedup(row, speedup)
             rows.append(row)
-        return rows + aggregates(rows)
+        return rows
 
 
-def _speedup(baseline: Series, series: Series, is_paired: bool) -> Estimate:
-    if is_paired:
-        return baseline.over(series)
-    return unpaired_ratio(baseline.median(), series.median())
-
-
-def _set_speedup(row: Row, speedup: Estimate) -> None:
+def _set_speedup(row: Row, speedup: Estimate, min_effect: float) -> None:
     row.speedup, row.speedup_low, row.speedup_high = speedup
-    row.verdict = verdict(speedup)
+    row.verdict = verdict(speedup, min_effect)
 
 
 def _variation(numbers: Sequence[float]) -> float:
@@ -102,7 +123,7 @@ _AGGREGATES: dict[str, Callable[[Sequence[float]], float]] = {
 }
 
 
-def aggregates(repetitions: Sequence[Row]) -> list[Row]:
+def aggregates(repetitions: Sequence[Row], min_effect: float = MINIMUM_EFFECT) -> list[Row]:
     """Google Benchmark's four. Only the median carries an interval, a limit and a speed-up."""
     if len(repetitions) < 2:
         return []
@@ -131,5 +152,5 @@ def aggregates(repetitions: Sequence[Row]) -> list[Row]:
     if fractions := [row.limit_fraction for row in repetitions if row.limit_fraction]:
         middle.limit_fraction = statistics.median(fractions)
     if speedups := [row.speedup for row in repetitions if row.speedup]:
-        _set_speedup(middle, median(speedups))
+        _set_speedup(middle, median(speedups), min_effect)
     return list(rows.values())

@@ -24,7 +24,7 @@ from kernelmark.suite.reader import Reader, check_keys, check_name, split_list
 MAX_CASES = 100_000
 
 _SETTINGS = {setting.name: setting.metadata["read"] for setting in dataclasses.fields(Settings)}
-_DEFAULTABLE = ("params", "cases", "kernels", "threads", "device", "baseline", *_SETTINGS)
+DEFAULTABLE = ("params", "cases", "kernels", "threads", "device", "baseline", *_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Overrides:
 
     keys: Mapping[str, str] = field(default_factory=dict)
     params: Mapping[str, str] = field(default_factory=dict)
+    origins: Mapping[str, str] = field(default_factory=dict)  # Of keys not set by their own flag.
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def _read_threads(text: str) -> int:
 def _read_op(text: str, folder: Path) -> type[Operation]:
     if ":" in text:
         return load_operation(user_code.parse_reference(text, folder))
-    return OPERATIONS.get(values.choice(*OPERATIONS, "none")(text), Unverified)
+    return OPERATIONS.get(values.Choice(*OPERATIONS, "none")(text), Unverified)
 
 
 def _flag_entry(key: str, text: str, flag: str, is_axis: bool) -> Entry:
@@ -74,7 +75,7 @@ class _Suite:
         self.key, self._reader = entry.key, reader
         self._name = reader.value(entry.key, "a suite's name", check_name)
         own = entry.node.entries(f"the suite {self._name!r}")
-        check_keys(own, ("op", *_DEFAULTABLE))
+        check_keys(own, ("op", *DEFAULTABLE))
         if "op" not in own and ("params" in own or "kernels" not in own):
             raise entry.key.error(f"the suite {self._name!r} needs an `op`, such as `op: sum`")
         nodes = {key: given.node for key, given in {**defaults, **own, **flags}.items()}
@@ -178,10 +179,15 @@ def load_suites(path: Path, overrides: Overrides | None = None) -> Suites:
     defaults = top["defaults"].node.entries("defaults") if has_defaults else {}
     if "op" in defaults:
         raise defaults["op"].key.error("`op` has no default; give it in each suite")
-    check_keys(defaults, _DEFAULTABLE)
+    check_keys(defaults, DEFAULTABLE)
 
     flags = {
-        key: _flag_entry(key, text, f"--{key.replace('_', '-')}", is_axis=key == "threads")
+        key: _flag_entry(
+            key,
+            text,
+            overrides.origins.get(key, f"--{key.replace('_', '-')}"),
+            is_axis=key == "threads",
+        )
         for key, text in overrides.keys.items()
     }
     flag_params = {k: _flag_entry(k, text, "--set", True) for k, text in overrides.params.items()}

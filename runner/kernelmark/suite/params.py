@@ -43,7 +43,7 @@ def _read_param(op: type[Operation], field: dataclasses.Field[Any], text: str) -
     kind = typing.get_type_hints(op)[field.name]
     if typing.get_origin(kind) is Literal:
         options = {str(option): option for option in typing.get_args(kind)}
-        return options[values.choice(*options)(text)]
+        return options[values.Choice(*options)(text)]
     if kind not in _READERS_BY_TYPE:
         raise ValueError(f"a parameter must be an int, a float, a str or a Literal, not {kind}")
     return _READERS_BY_TYPE[kind](text)

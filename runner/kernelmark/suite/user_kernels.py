@@ -22,6 +22,7 @@ MAX_DEFINE_COMBINATIONS = 10_000
 Parsed = TypeVar("Parsed")
 
 _OWN_KEYS = {"python": ("arrays",), "source": ("flags", "defines")}
+KERNEL_KEYS = ("name", "rounding", *_OWN_KEYS, *itertools.chain(*_OWN_KEYS.values()))
 
 
 def _read_define(text: str) -> Value:
@@ -32,7 +33,7 @@ class _Entry:
     def __init__(self, node: Node, op: type[Operation], reader: Reader, folder: Path) -> None:
         self._op, self._reader, self._folder = op, reader, folder
         entries = node.entries("a kernel")
-        check_keys(entries, ("name", "rounding", *_OWN_KEYS, *itertools.chain(*_OWN_KEYS.values())))
+        check_keys(entries, KERNEL_KEYS)
         kinds = [kind for kind in _OWN_KEYS if kind in entries]
         if "name" not in entries or len(kinds) != 1:
             raise node.error(
@@ -51,7 +52,7 @@ class _Entry:
     def kernels(self) -> list[Kernel]:
         name = self._value("name", check_name)
         roundings = dict.fromkeys(("float32", *(kernel.rounding for kernel in self._op.kernels)))
-        rounding = self._value("rounding", values.choice(*roundings), "float32")
+        rounding = self._value("rounding", values.Choice(*roundings), "float32")
         backend, codes = self._function() if "python" in self._nodes else self._sources()
         return [Kernel(name, backend, code, backend == "cpu", rounding) for code in codes]
 
@@ -59,7 +60,7 @@ class _Entry:
         reference = self._value(
             "python", lambda text: user_code.parse_reference(text, self._folder)
         )
-        arrays = self._value("arrays", values.choice(*ARRAY_KINDS), "numpy")
+        arrays = self._value("arrays", values.Choice(*ARRAY_KINDS), "numpy")
         return ARRAY_KINDS[arrays].backend, [UserFunction(arrays, reference)]
 
     def _read_path(self, text: str) -> Path:

@@ -9,16 +9,18 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from kernelmark.results.model import Section
-from kernelmark.views.terminal import plain, render_section
+from kernelmark.results.observer import Observer
+from kernelmark.views.sheets import section_sheet
+from kernelmark.views.terminal import plain, print_sheet, results_console
 
 _SECONDS_BETWEEN_REDRAWS = 0.2
 _SECONDS_BETWEEN_LOG_LINES = 10.0
 
 
-class LiveView:
-    def __init__(self, results: Console) -> None:
-        self._results = results
-        self._console = Console(stderr=True)
+class LiveView(Observer):
+    def __init__(self, results: Console, time_unit: str | None) -> None:
+        self._results, self._time_unit = results, time_unit
+        self._console = results_console(is_stderr=True)
         # No thread of its own: it would take a core from the kernels.
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
@@ -34,6 +36,7 @@ class LiveView:
         )
         self._task = self._bar.add_task("", total=1, left="")
         self._start = self._last_shown = time.monotonic()
+        self._fraction = 0.0
 
     def __enter__(self) -> LiveView:
         return self
@@ -47,6 +50,9 @@ class LiveView:
 
     def progressed(self, fraction: float, activity: str) -> None:
         now = time.monotonic()
+        if fraction < self._fraction - 0.5:
+            self._start = now  # A second phase has begun.
+        self._fraction = fraction
         pause = _SECONDS_BETWEEN_LOG_LINES if self._bar.disable else _SECONDS_BETWEEN_REDRAWS
         if now - self._last_shown < pause:
             return
@@ -64,5 +70,5 @@ class LiveView:
 
     def finished(self, section: Section) -> None:
         self._hide_bar()
-        for part in render_section(section):
-            self._results.print(part)
+        print_sheet(self._results, section_sheet(section, self._time_unit))
+        self._results.print()

@@ -1,132 +1,116 @@
-"""Results as tables that fit 80 columns and need no colour to be read."""
+"""Tables that fit 80 columns and need no colour to be read."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator
 
 from rich import box
+from rich.cells import cell_len
 from rich.columns import Columns
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kernelmark.results.model import Failure, Report, Row, Section, Skip
+from kernelmark.results.model import Report
 from kernelmark.views import units
+from kernelmark.views.changes import comparison_sheet
+from kernelmark.views.document import Document
+from kernelmark.views.sheets import Sheet, Tone, summary_sheet
 
-_LEGEND = {
-    "*": "fastest accurate",
-    "!": "inaccurate",
-    "~": "not converged",
-    "=": "same as baseline",
-    "?": "inconclusive",
+_STYLES: dict[Tone, str] = {
+    "": "",
+    "good": "bold green",
+    "doubtful": "yellow",
+    "bad": "bold red",
+    "failed": "bold white on red",
 }
-_VERDICT_MARKS = {"same": "=", "inconclusive": "?"}
+# A name that would have to be folded to less than this, or at all if it is a whole case's, gets a
+# line of its own.
+_NARROWEST_NAME = 12
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Nobody is reading any more, but the run and its report go on."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+def results_console(has_colour: bool | None = None, is_stderr: bool = False) -> Console:
+    if has_colour is None:
+        return _Console(highlight=False, stderr=is_stderr)
+    return _Console(
+        highlight=False,
+        stderr=is_stderr,
+        no_color=not has_colour,
+        color_system="standard" if has_colour else None,
+    )
 
 
 def plain(text: str, style: str = "") -> Text:
     """Users' text, with no markup or terminal codes taking effect."""
-    shown = (c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
-    return Text("".join(shown), style)
+    return Text(units.printable(text), style)
 
 
-def headline_rows(rows: Sequence[Row]) -> list[Row]:
-    """One row for each case: its only one, or the median of its repetitions."""
-    return [row for row in rows if row.repetitions == 1 or row.aggregate_name == "median"]
-
-
-def _label(result: Row | Failure) -> str:
-    return f"{result.kernel} {units.params(result.defines)}".rstrip()
-
-
-def _cells(row: Row, is_fastest: bool, note: str) -> tuple[list[str], set[str]]:
-    spread = ""
-    if row.real_time_low is not None and row.real_time_high is not None:
-        spread = units.percent((row.real_time_high - row.real_time_low) / 2 / row.real_time)
-    is_baseline = row.baseline == row.run_name
-    crown = "*" * is_fastest
-    doubt = "~" * bool(spread and not row.converged)
-    alarm = "!" * row.inaccurate
-    verdict = "" if is_baseline else _VERDICT_MARKS.get(row.verdict or "", "")
-    cells = [
-        _label(row) + crown + note,
-        str(row.threads),
-        units.time(row.real_time),
-        doubt + spread,
-        units.rate(row.bytes_per_second) if row.bytes_per_second else "",
-        "" if row.limit_fraction is None else units.percent(row.limit_fraction),
-        "unverified" if row.relative_error is None else alarm + units.error(row.relative_error),
-        "baseline" if is_baseline else verdict + units.factor(row.speedup) if row.speedup else "",
-    ]
-    return cells, {crown, doubt, alarm, verdict}
-
-
-def _table(has_baseline: bool) -> Table:
+def _table(sheet: Sheet) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0), header_style="bold"
     )
-    table.add_column("Kernel", overflow="fold", min_width=12)
-    for heading in ("Thr", "Time", "+/-", "Bytes/s", "Limit", "Error", "Speed-up")[
-        : 6 + has_baseline
-    ]:
+    table.add_column(sheet.headings[0], overflow="fold", min_width=_NARROWEST_NAME)
+    for heading in sheet.headings[1:]:
         table.add_column(heading, justify="right", no_wrap=True)
+    for line in sheet.lines:
+        table.add_row(*(plain(cell.text) for cell in line.cells), style=_STYLES[line.tone])
     return table
 
 
-def render_section(section: Section) -> Iterator[RenderableType]:
-    rows = headline_rows(section.rows)
-    title = plain(section.suite, "bold")
-    cache = f", {rows[0].cache} cache" if rows else ""
-    model = f" on {rows[0].device_model}" if rows and rows[0].device_model else ""
-    yield title.append(
-        plain(f"  {units.params(section.params)}".rstrip() + f"  ({section.backend}{model}{cache})")
-    )
-
-    table = _table(any(row.speedup for row in rows))
-    accurate = [row for row in rows if not row.inaccurate and row.relative_error is not None]
-    fastest = min(accurate, key=lambda row: row.real_time) if accurate and len(rows) > 1 else None
-    notes: dict[str, int] = {}
-    marks: set[str] = set()
-    for row in rows:
-        note = f" [{notes.setdefault(row.label, len(notes) + 1)}]" if row.label else ""
-        cells, used = _cells(row, row is fastest, note)
-        marks |= used
-        style = "yellow" if row.inaccurate else "bold green" if row is fastest else ""
-        table.add_row(*map(plain, cells[: len(table.columns)]), style=style)
-    for failure in section.failed:
-        cells = [_label(failure), str(failure.threads), failure.status.upper()]
-        table.add_row(*map(plain, cells), style="bold white on red")
-    yield table
-
-    legend = [f"{mark} {meaning}" for mark, meaning in _LEGEND.items() if mark in marks]
-    legend += [f"[{number}] {note}" for note, number in notes.items()]
-    if legend:
-        yield Columns([plain(entry, "dim") for entry in legend], padding=(0, 2))
-    yield from map(_failure_text, section.failed)
-    yield ""
+def _widths(sheet: Sheet) -> list[int]:
+    widths = list(map(len, sheet.headings))
+    for line in sheet.lines:
+        for column, cell in enumerate(line.cells):
+            widths[column] = max(widths[column], cell_len(cell.text))
+    return widths
 
 
-def _failure_text(failure: Failure) -> Text:
-    return plain(f"{failure.status.upper()} {_label(failure)}: {failure.message}", "bold red")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
-def _skip_lines(skipped: Sequence[Skip]) -> Iterator[Text]:
-    for message, count in Counter(skip.message for skip in skipped).items():
-        kernels = list(dict.fromkeys(skip.kernel for skip in skipped if skip.message == message))
-        backends = {kernel.partition(".")[0] for kernel in kernels}
-        who = (
-            f"{backends.pop()}.*" if len(kernels) > 4 and len(backends) == 1 else ", ".join(kernels)
+def _under_their_names(sheet: Sheet, widths: list[int]) -> Iterator[Text]:
+    def figures(texts: list[str]) -> str:
+        return "".join(
+            text.rjust(width + 1) for text, width in zip(texts, widths[1:], strict=False)
         )
-        yield plain(f"Skipped {_count(count, 'case')} of {who}: {message}", "yellow")
+
+    yield plain(figures(list(sheet.headings[1:])), "bold")
+    for line in sheet.lines:
+        name, *rest = (cell.text for cell in line.cells)
+        yield plain(f"{name}\n{figures(rest)}", _STYLES[line.tone])
 
 
-def print_summary(console: Console, report: Report) -> None:
-    for line in _skip_lines(report.skipped):
-        console.print(line, soft_wrap=True)
-    for failure in report.failed:
-        console.print(plain(f"{failure.status.upper()} {failure.name}", "bold red"), soft_wrap=True)
-    passed, failed = len(headline_rows(report.benchmarks)), len(report.failed)
-    tally = f"{_count(passed, 'case')} passed, {failed} failed, {len(report.skipped)} skipped"
-    console.print(Text(tally, "bold red" if failed else "bold green"))
+def print_sheet(console: Console, sheet: Sheet) -> None:
+    if sheet.title:
+        console.print(plain(sheet.title, "bold") + plain(f"  {sheet.subtitle}".rstrip()))
+    if sheet.lines:
+        widths = _widths(sheet)
+        name_width = widths[0] if sheet.headings[0] == "Case" else _NARROWEST_NAME
+        if name_width + sum(widths[1:]) + len(widths[1:]) <= console.width:
+            console.print(_table(sheet))
+        else:
+            console.print(Text("\n").join(_under_their_names(sheet, widths)), soft_wrap=True)
+    if sheet.legend:
+        console.print(Columns([plain(entry, "dim") for entry in sheet.legend], padding=(0, 2)))
+    for text, tone in (*sheet.remarks, *filter(None, [sheet.conclusion])):
+        # Unbroken, so that a name or a message can be searched for and copied.
+        console.print(plain(text, _STYLES[tone]), soft_wrap=not text.startswith("Warning"))
+
+
+def print_summary(console: Console, report: Report, unit: str | None) -> None:
+    """The end of a run whose tables have been shown."""
+    print_sheet(console, summary_sheet("", report, has_causes=False))
+    if report.comparison:
+        console.print()
+        print_sheet(console, comparison_sheet(report.comparison, unit))
+
+
+def print_document(console: Console, document: Document) -> None:
+    sheets = (*document.result_sheets(), *document.summaries(), *document.comparison_sheets())
+    for number, sheet in enumerate(sheets):
+        if number:
+            console.print()
+        print_sheet(console, sheet)

@@ -1,6 +1,8 @@
-"""Numbers as tables show them."""
+"""Numbers and text as tables show them."""
 
 from collections.abc import Mapping, Sequence
+
+from kernelmark.results.model import NANOSECONDS_IN
 
 
 def _scaled(value: float, units: Sequence[str]) -> str:
@@ -12,8 +14,11 @@ def _scaled(value: float, units: Sequence[str]) -> str:
     return f"{value:.{decimals}f} {units[step]}"
 
 
-def time(nanoseconds: float) -> str:
-    return _scaled(nanoseconds, ("ns", "us", "ms", "s"))
+def time(nanoseconds: float, unit: str | None = None) -> str:
+    if unit:
+        value = nanoseconds / NANOSECONDS_IN[unit]
+        return f"{value:.4g} {unit}" if value < 1 else _scaled(value, [unit])
+    return _scaled(nanoseconds, list(NANOSECONDS_IN))
 
 
 def rate(bytes_per_second: float) -> str:
@@ -39,3 +44,20 @@ def params(values: Mapping[str, int | float | str]) -> str:
         f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in values.items()
     )
+
+
+def change(speedup: float) -> str:
+    """In time."""
+    growth = 1 / speedup - 1
+    return f"{growth:+.1%}" if -1 < growth < 0.9995 else f"{growth:+.0%}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def printable(text: str) -> str:
+    """With control codes spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -1,0 +1,54 @@
+"""The files that a command was asked to write, in whichever formats."""
+
+from __future__ import annotations
+
+import importlib
+import io
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+from kernelmark.cli.options import STANDARD_OUTPUT
+from kernelmark.errors import UsageError
+from kernelmark.results.files import OutputFile, encode
+from kernelmark.views.document import Document
+from kernelmark.views.terminal import print_document
+
+
+def render(format: str, document: Document) -> bytes:
+    if format == "json":
+        return encode(document.reports[0][1] if document.reports else document.comparisons[0])
+    if format == "console":
+        print_document(Console(file=(buffer := io.StringIO()), width=120), document)
+        text = buffer.getvalue()
+    else:
+        text = importlib.import_module(f"kernelmark.views.{format}").render(document)
+    return text.encode(errors="backslashreplace")
+
+
+class Outputs:
+    """Found to be writable, and to replace no input, before any work is done."""
+
+    def __init__(
+        self, wanted: Iterable[tuple[str, Path | None]], sources: Mapping[Path, str]
+    ) -> None:
+        self._files: list[tuple[str, OutputFile]] = []
+        self.printed: str | None = None  # The format that standard output is given over to.
+        taken = dict(sources)
+        for format, path in wanted:
+            if path == STANDARD_OUTPUT:
+                if self.printed:
+                    raise UsageError(f"only one of {self.printed} and {format} can be printed")
+                self.printed = format
+            elif path:
+                self._files.append((format, OutputFile(path, taken)))
+                taken[path] = f"the {format} output too"
+
+    def write(self, document: Document, printed: Document | None = None) -> None:
+        for format, file in self._files:
+            file.write(render(format, document))
+            click.echo(f"Saved {file.path}", err=True)
+        if self.printed:
+            click.echo(render(self.printed, printed or document), nl=False)

@@ -1,0 +1,190 @@
+"""Results as tables of plain text, which the terminal, Markdown and HTML all draw."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from kernelmark.results.model import Failure, Report, Row, Section, Skip
+from kernelmark.results.statistics import Estimate
+from kernelmark.views import units
+
+Tone = Literal["", "good", "doubtful", "bad", "failed"]
+
+_LEGEND = {
+    "*": "fastest accurate",
+    "!": "inaccurate",
+    "~": "not converged",
+    "=": "same as baseline",
+    "?": "inconclusive",
+}
+_VERDICT_MARKS = {"same": "=", "inconclusive": "?"}
+
+
+class Cell(NamedTuple):
+    text: str = ""
+    number: float | None = None  # To sort by.
+    # For views that can draw.
+    fraction: float | None = None
+    speedup: Estimate | None = None
+
+
+class Line(NamedTuple):
+    cells: Sequence[Cell]
+    tone: Tone = ""
+
+
+@dataclass
+class Sheet:
+    title: str
+    subtitle: str = ""
+    headings: Sequence[str] = ()
+    lines: list[Line] = field(default_factory=list)
+    legend: list[str] = field(default_factory=list)
+    remarks: list[tuple[str, Tone]] = field(default_factory=list)
+    conclusion: tuple[str, Tone] | None = None
+
+
+def label(result: Row | Failure) -> str:
+    return f"{result.kernel} {units.params(result.defines)}".rstrip()
+
+
+def time_cell(nanoseconds: float | None, unit: str | None) -> Cell:
+    return Cell() if nanoseconds is None else Cell(units.time(nanoseconds, unit), nanoseconds)
+
+
+def speedup_of(result: object) -> Estimate | None:
+    """Of a row or a change."""
+    parts = [getattr(result, f"speedup{part}") for part in ("", "_low", "_high")]
+    return Estimate(*parts) if all(part and part > 0 for part in parts) else None
+
+
+class _Marks:
+    """Collects the marks and notes that a table uses, for its legend."""
+
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+        self._notes: dict[str, int] = {}
+
+    def mark(self, sign: str, applies: object = True) -> str:
+        self._used.add(sign := sign if applies else "")
+        return sign
+
+    def note(self, row: Row) -> str:
+        return f" [{self._notes.setdefault(row.label, len(self._notes) + 1)}]" if row.label else ""
+
+    def legend(self) -> list[str]:
+        signs = [f"{sign} {meaning}" for sign, meaning in _LEGEND.items() if sign in self._used]
+        return signs + [f"[{number}] {note}" for note, number in self._notes.items()]
+
+
+def _figures(row: Row, marks: _Marks, unit: str | None) -> list[Cell]:
+    spread = rate = limit = speedup = Cell()
+    if row.real_time_low is not None:
+        doubt = row.time.uncertainty
+        spread = Cell(marks.mark("~", not row.converged) + units.percent(doubt), doubt)
+    if row.bytes_per_second:
+        rate = Cell(units.rate(row.bytes_per_second), row.bytes_per_second)
+    if (fraction := row.limit_fraction) is not None:
+        limit = Cell(units.percent(fraction), fraction, fraction)
+    error = Cell("unverified")
+    if (relative := row.relative_error) is not None:
+        error = Cell(marks.mark("!", row.inaccurate) + units.error(relative), relative)
+    if row.baseline == row.run_name:
+        speedup = Cell("baseline", 1.0)
+    elif estimate := speedup_of(row):
+        sign = marks.mark(_VERDICT_MARKS.get(row.verdict or "", ""))
+        speedup = Cell(sign + units.factor(estimate.value), estimate.value, speedup=estimate)
+    return [time_cell(row.real_time, unit), spread, rate, limit, error, speedup]
+
+
+def _sheet_for(section: Section, headings: Sequence[str]) -> Sheet:
+    rows = section.rows
+    models, caches = ({getattr(r, key) for r in rows} for key in ("device_model", "cache"))
+    place = section.backend + "".join(
+        f" on {model}" for model in models if len(models) == 1 and model
+    )
+    place += "".join(f", {cache} cache" for cache in caches if len(caches) == 1 and cache)
+    subtitle = "  ".join(filter(None, (units.params(section.params), place and f"({place})")))
+    has_speedups = any(row.speedup for row in rows)
+    columns = (*headings, "Time", "+/-", "Bytes/s", "Limit", "Error", *["Speed-up"] * has_speedups)
+    return Sheet(section.suite or "Google Benchmark", subtitle, columns)
+
+
+def _fastest(rows: Sequence[Row]) -> Row | None:
+    accurate = [row for row in rows if not row.inaccurate and row.relative_error is not None]
+    return min(accurate, key=lambda row: row.real_time) if accurate and len(rows) > 1 else None
+
+
+def _tone(row: Row, is_fastest: bool) -> Tone:
+    return "doubtful" if row.inaccurate else "good" if is_fastest else ""
+
+
+def section_sheet(section: Section, unit: str | None = None) -> Sheet:
+    rows = [row for row in section.rows if row.is_headline]
+    sheet, marks, fastest = _sheet_for(section, ("Kernel", "Thr")), _Marks(), _fastest(rows)
+    for row in rows:
+        name = Cell(label(row) + marks.mark("*", row is fastest) + marks.note(row))
+        cells = [name, Cell(str(row.threads), row.threads), *_figures(row, marks, unit)]
+        sheet.lines.append(Line(cells[: len(sheet.headings)], _tone(row, row is fastest)))
+    for failure in section.failed:
+        cells = [Cell(label(failure)), Cell(str(failure.threads)), Cell(failure.status.upper())]
+        sheet.lines.append(Line(cells, "failed"))
+    sheet.legend = marks.legend()
+    warnings = dict.fromkeys(warning for row in rows for warning in row.warnings)
+    sheet.remarks += [(f"Warning: {warning}", "doubtful") for warning in warnings]
+    sheet.remarks += [
+        (f"{f.status.upper()} {label(f)}: {f.message}", "bad") for f in section.failed
+    ]
+    return sheet
+
+
+def side_by_side_sheet(section: Section, tags: Sequence[str], unit: str | None) -> Sheet:
+    """A case's rows from each report stand together. `tags` names the report of each row."""
+    sheet, marks = _sheet_for(section, ("Kernel", "Thr", "In")), _Marks()
+    by_case: dict[str, list[tuple[str, Row]]] = {}
+    for tag, row in zip(tags, section.rows, strict=True):
+        by_case.setdefault(row.run_name, []).append((tag, row))
+    for tag, row in (entry for entries in by_case.values() for entry in entries):
+        cells = [Cell(label(row) + marks.note(row)), Cell(str(row.threads), row.threads), Cell(tag)]
+        cells += _figures(row, marks, unit)
+        sheet.lines.append(Line(cells[: len(sheet.headings)], _tone(row, False)))
+    sheet.legend = marks.legend()
+    warnings = (
+        f"Warning: in {t}, {w}" for t, r in zip(tags, section.rows, strict=True) for w in r.warnings
+    )
+    sheet.remarks += [(warning, "doubtful") for warning in dict.fromkeys(warnings)]
+    return sheet
+
+
+def _skip_remarks(skipped: Sequence[Skip]) -> Iterator[tuple[str, Tone]]:
+    kernels: dict[str, Counter[str]] = {}
+    for skip in skipped:
+        kernels.setdefault(skip.message, Counter())[skip.kernel] += 1
+    for message, counts in kernels.items():
+        backends = {kernel.partition(".")[0] for kernel in counts}
+        who = f"{backends.pop()}.*" if len(counts) > 4 and len(backends) == 1 else ", ".join(counts)
+        yield f"Skipped {units.count(counts.total(), 'case')} of {who}: {message}", "doubtful"
+
+
+def _origin(report: Report) -> str:
+    context = report.context
+    models = dict.fromkeys(str(value) for key, value in context.items() if key.endswith("_model"))
+    commit = str(context.get("git_commit") or "")
+    short = commit and f"commit {commit[:12]}{'-dirty' * commit.endswith('-dirty')}"
+    parts = (*models, context.get("host_name"), short, context.get("date"))
+    return ", ".join(str(part) for part in (*parts, "dry run" * report.is_dry_run) if part)
+
+
+def summary_sheet(title: str, report: Report, has_causes: bool = True) -> Sheet:
+    """What did not pass, and the tally. Causes may have been shown already."""
+    sheet = Sheet(title, _origin(report), remarks=list(_skip_remarks(report.skipped)))
+    for failure in report.failed:
+        cause = f": {failure.message}" * has_causes
+        sheet.remarks.append((f"{failure.status.upper()} {failure.name}{cause}", "bad"))
+    passed, failed = units.count(len(report.headlines()), "case"), len(report.failed)
+    tally = f"{passed} passed, {failed} failed, {len(report.skipped)} skipped"
+    sheet.conclusion = tally, "bad" if failed else "good"
+    return sheet
