@@ -14,7 +14,7 @@ from kernelmark.cli.options import STANDARD_OUTPUT
 from kernelmark.errors import UsageError
 from kernelmark.results.files import OutputFile, encode
 from kernelmark.views.document import Document
-from kernelmark.views.terminal import print_document
+from kernelmark.views.terminal import plain, print_document, results_console
 
 
 def render(format: str, document: Document) -> bytes:
@@ -26,6 +26,10 @@ def render(format: str, document: Document) -> bytes:
     else:
         text = importlib.import_module(f"kernelmark.views.{format}").render(document)
     return text.encode(errors="backslashreplace")
+
+
+def announce(path: Path) -> None:
+    results_console(is_stderr=True).print(plain(f"Saved {path}"), soft_wrap=True)
 
 
 class Outputs:
@@ -49,6 +53,6 @@ class Outputs:
     def write(self, document: Document, printed: Document | None = None) -> None:
         for format, file in self._files:
             file.write(render(format, document))
-            click.echo(f"Saved {file.path}", err=True)
+            announce(file.path)
         if self.printed:
             click.echo(render(self.printed, printed or document), nl=False)

@@ -115,7 +115,7 @@ def run(
 
 
 def _execute(execution: Run, wanted: list[tuple[str, Path | None]], google: GoogleFlags) -> None:
-    from kernelmark.cli.outputs import Outputs
+    from kernelmark.cli.outputs import Outputs, announce
     from kernelmark.views.document import Document
     from kernelmark.views.live import LiveView
     from kernelmark.views.terminal import print_summary, results_console
@@ -128,7 +128,7 @@ def _execute(execution: Run, wanted: list[tuple[str, Path | None]], google: Goog
     def finish() -> None:
         if not file.is_saved:
             return
-        click.echo(f"Saved {file.path}", err=True)
+        announce(file.path)
         saved = execution.saved_report()
         shown = saved.with_aggregates_only() if google.display_aggregates_only else saved
         outputs.write(*(Document.of([("", report)], google.time_unit) for report in (saved, shown)))

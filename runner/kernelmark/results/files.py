@@ -81,9 +81,9 @@ def encode(report: msgspec.Struct) -> bytes:
 
 
 class ReportFile:
-    """Saved after every group while that is quick, and then so that saving stays a small share."""
+    """Saved after every group while it is small, and then so that saving stays a share of the run."""
 
-    _QUICK_SECONDS = 0.003
+    _SMALL_BYTES = 256 << 10
     _SHARE = 0.05
 
     def __init__(self, file: OutputFile) -> None:
@@ -98,7 +98,7 @@ class ReportFile:
         """Leaves the file alone unless a case has passed or failed."""
         if report.benchmarks or report.failed:
             start = time.monotonic()
-            self._file.write(encode(report))
+            self._file.write(content := encode(report))
             self.is_saved = True
             cost = time.monotonic() - start
-            self._next_checkpoint = start + cost / self._SHARE * (cost > self._QUICK_SECONDS)
+            self._next_checkpoint = start + cost / self._SHARE * (len(content) > self._SMALL_BYTES)

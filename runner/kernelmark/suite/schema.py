@@ -19,8 +19,12 @@ _SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
 _VARIABLE = r"\$\{"
 
 
+def _named(name: str) -> Schema:
+    return {"$ref": f"#/definitions/{name}"}
+
+
 def _or_list(item: Schema) -> Schema:
-    return {"anyOf": [item, {"type": "array", "items": item, "minItems": 1}]}
+    return {"if": {"type": "array"}, "then": {"items": item, "minItems": 1}, "else": item}
 
 
 def _mapping(properties: Mapping[str, Schema], **more: object) -> Schema:
@@ -49,33 +53,29 @@ def _field(field: dataclasses.Field[Any]) -> Schema:
     return {"type": ["string", "number"], "minimum": 0} if field.type != "float" else dict(_SCALAR)
 
 
-def _params(ops: Iterable[type[Operation]]) -> Schema:
-    found: dict[str, list[Schema]] = {}
-    for field in (field for op in ops for field in dataclasses.fields(op)):
-        found.setdefault(field.name, []).append(_field(field))
-    return _mapping({name: _or_list({"anyOf": kinds}) for name, kinds in found.items()})
+def _definitions_of(op: type[Operation]) -> Schema:
+    fields = {f"{op.name}.{field.name}": _field(field) for field in dataclasses.fields(op)}
+    params = _mapping({name.partition(".")[2]: _or_list(_named(name)) for name in fields})
+    names = _one_of((kernel.name for kernel in op.kernels), otherwise=r"[*?\[]")
+    return {**fields, f"{op.name}_params": params, f"{op.name}_kernel": _kernel(names)}
 
 
-def _kernels(built_in: Schema) -> Schema:
-    return _or_list({"anyOf": [built_in, {"$ref": "#/definitions/kernel"}]})
+def _kernel(built_in: Schema) -> Schema:
+    return {"if": {"type": "object"}, "then": _named("own_kernel"), "else": built_in}
 
 
 def _rules_of(op: type[Operation]) -> Schema:
-    names = _one_of((kernel.name for kernel in op.kernels), otherwise=r"[*?\[]")
-    params = _params([op])
-    return {
-        "if": {"properties": {"op": {"const": op.name}}, "required": ["op"]},
-        "then": {
-            "properties": {"params": params, "cases": _or_list(params), "kernels": _kernels(names)}
-        },
-    }
+    params, kernel = _named(f"{op.name}_params"), _named(f"{op.name}_kernel")
+    rules = {"params": params, "cases": _or_list(params), "kernels": _or_list(kernel)}
+    is_op = {"properties": {"op": {"const": op.name}}, "required": ["op"]}
+    return {"if": is_op, "then": {"properties": rules}}
 
 
 def suite_schema() -> Schema:
     keys = dict.fromkeys(DEFAULTABLE, _or_list(_SCALAR)) | {
         "params": {"type": "object"},
         "cases": _or_list({"type": "object"}),
-        "kernels": _kernels({"type": "string"}),
+        "kernels": _or_list(_kernel({"type": "string"})),
         **{
             field.name: _field(field) | {"description": field.metadata["about"]}
             for field in dataclasses.fields(Settings)
@@ -86,17 +86,21 @@ def suite_schema() -> Schema:
         "flags": {"type": ["string", "array"]},
         "defines": {"type": "object"},
     }
+    definitions = {**keys, "own_kernel": _mapping(kernel_keys)}
+    for op in OPERATIONS.values():
+        definitions |= _definitions_of(op)
+    named_keys = {key: _named(key) for key in keys}
     suite = _mapping(
-        {"op": _one_of((*OPERATIONS, "none"), otherwise=":"), **keys},
+        {"op": _one_of((*OPERATIONS, "none"), otherwise=":"), **named_keys},
         allOf=list(map(_rules_of, OPERATIONS.values())),
     )
     top = {
-        "defaults": _mapping(keys) | {"type": ["object", "null"]},
+        "defaults": _mapping(named_keys) | {"type": ["object", "null"]},
         "suites": {"type": "object", "minProperties": 1, "additionalProperties": suite},
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "kernelmark suites",
         **_mapping(top, required=["suites"], patternProperties={"^x-": {}}),
-        "definitions": {"kernel": _mapping(kernel_keys)},
+        "definitions": definitions,
     }

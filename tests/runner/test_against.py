@@ -1,0 +1,140 @@
+"""`--against`. The planted differences are so large that no load could hide them."""
+
+import subprocess
+
+import pytest
+
+import kernelmark
+
+KERNEL = "import helper\ndef total(x): return helper.total(x)"
+HELPER = "import time\ndef total(x):\n    time.sleep({})\n    return x.sum(dtype=float)"
+QUICK, SLOW = HELPER.format(0), HELPER.format(0.02)
+SOURCE = """
+#include <kernelmark.h>
+#include <unistd.h>
+#include "delay.h"
+const char* kernelmark_kernel(const km_call* call) {
+  usleep(kDelay);
+  *static_cast<double*>(call->out[0]) = *static_cast<const float*>(call->in[0]);
+  return nullptr;
+}
+"""
+
+
+def git(project, *arguments):
+    identity = ["-c", "user.name=kernelmark", "-c", "user.email=kernelmark@example.invalid"]
+    command = ["git", *identity, *arguments]
+    return subprocess.run(command, cwd=project.folder, check=True, capture_output=True).stdout
+
+
+def commit(project, kernels, files):
+    for name, text in files.items():
+        project.write(name, text)
+    project.write(".gitignore", "cache\nbuilt.py\n")
+    suite = project.suite(op="sum", params={"n": 1}, kernels=kernels)
+    for step in (["init"], ["add", "."], ["commit", "-m", "Kernels"]):
+        git(project, *step)
+    return suite
+
+
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    left_out = ("cache", "reports")
+    kept = (path for path in files if path.relative_to(folder).parts[0] not in left_out)
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in kept}
+
+
+def mine(name="mine", place="k.py"):
+    return {"name": name, "python": f"{place}:total"}
+
+
+def test_a_slower_helper_fails_the_gate_and_the_tree_is_untouched(project):
+    suite = commit(project, [mine(), "cpu.numpy"], {"k.py": KERNEL, "helper.py": QUICK})
+    project.write("helper.py", SLOW)
+    git(project, "add", "helper.py")
+    status = git(project, "status", "--porcelain")
+    # Now git would like to refresh its index.
+    project.write("k.py", KERNEL)
+    before = snapshot(project.folder)
+    done = project.bench("run", suite, "--against", "HEAD", "--fail-above", "5%")
+    assert snapshot(project.folder) == before
+    assert git(project, "status", "--porcelain") == status
+    assert (done.returncode, "REGRESSION s/mine/" in done.stdout) == (1, True)
+    (saved,) = (project.folder / "reports/runs").glob("*.json")
+    (case,) = project.report(saved)["comparison"]["cases"]
+    assert (case["verdict"], case["pairs"] >= 6, case["speedup_high"] < 0.5) == (
+        "slower",
+        True,
+        True,
+    )
+    assert "REGRESSION" in project.bench("report", saved, "--markdown").stdout
+
+
+def test_headers_packages_and_every_other_fate(project, monkeypatch):
+    monkeypatch.syspath_prepend(project.folder / "src")
+    flags = [f"-I{project.folder}/inc"]
+    kernels = [
+        {"name": "source", "source": "k.cpp", "flags": flags},
+        mine("package", "pack.inner"),
+        *(mine(name, f"{name}.py") for name in ("mended", "breaks", "fresh")),
+        {"name": "installed", "python": "math:fsum"},
+    ]
+    files = {
+        "k.cpp": SOURCE,
+        "inc/delay.h": "constexpr int kDelay = 20000;",
+        ".gitattributes": "inc export-ignore",
+        "src/pack/__init__.py": "",
+        "src/pack/inner.py": SLOW,
+        "mended.py": "import os\ndef total(x): os.abort()",
+        "breaks.py": QUICK,
+    }
+    suite = commit(project, kernels, files)
+    project.write("inc/delay.h", "constexpr int kDelay = 0;")
+    project.write("breaks.py", "def total(x): return -1")
+    for name in ("src/pack/inner.py", "mended.py", "fresh.py"):
+        project.write(name, QUICK)
+    comparison = kernelmark.run(suite, against="HEAD", fail_above="5%")["comparison"]
+    assert {c["name"].split("/")[1]: c["verdict"] or c["status"] for c in comparison["cases"]} == {
+        **{"source": "faster", "package": "faster", "mended": "fixed"},
+        **{"breaks": "failed", "fresh": "added", "installed": "skipped"},
+    }
+    assert not comparison["passed"]
+
+
+def test_a_kernel_that_fails_only_in_a_later_worker_loses_its_row(project):
+    flaky = """
+    import pathlib
+    marker = pathlib.Path(__file__).with_name("marker")
+    was_loaded = marker.exists()
+    marker.touch()
+    def total(x): return x.sum() + was_loaded
+    """
+    suite = commit(project, [mine()], {"k.py": QUICK})
+    project.write("k.py", flaky)
+    report = kernelmark.run(suite, against="HEAD")
+    assert (report["benchmarks"], report["failed"][0]["status"]) == ([], "wrong")
+    assert report["comparison"]["cases"][0]["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("kernels", "options", "words"),
+    [
+        ([mine()], {"against": "nowhere"}, "no revision 'nowhere'"),
+        ([mine()], {"against": "--output=x"}, "no revision"),
+        (["cpu.numpy"], {"against": "HEAD"}, "these cases have none"),
+        ([mine(place="built.py")], {"against": "HEAD"}, "git ignores"),
+        ([mine()], {"against": "HEAD", "dry_run": True}, "dry run"),
+        ([mine()], {"fail_above": "5%"}, "needs --against"),
+    ],
+)
+def test_refusals(project, kernels, options, words):
+    suite = commit(project, kernels, {"k.py": QUICK, "built.py": QUICK})
+    with pytest.raises(kernelmark.UsageError, match=words):
+        kernelmark.run(suite, **options)
+
+
+def test_outside_a_repository(project, monkeypatch):
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(project.folder.parent))
+    project.write("k.py", QUICK)
+    with pytest.raises(kernelmark.UsageError, match="not a git repository"):
+        kernelmark.run(project.suite(op="sum", params={"n": 1}, kernels=[mine()]), against="HEAD")
