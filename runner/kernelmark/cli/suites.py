@@ -130,8 +130,11 @@ def _execute(execution: Run, wanted: list[tuple[str, Path | None]], google: Goog
             return
         announce(file.path)
         saved = execution.saved_report()
+        title = saved.context["suite_file"]
         shown = saved.with_aggregates_only() if google.display_aggregates_only else saved
-        outputs.write(*(Document.of([("", report)], google.time_unit) for report in (saved, shown)))
+        outputs.write(
+            *(Document.of([(title, report)], google.time_unit) for report in (saved, shown))
+        )
         print_summary(console, saved, google.time_unit)
 
     with contextlib.ExitStack() as stack:

@@ -1,5 +1,6 @@
 """Watching for what would undermine a group's times while it is sampled."""
 
+import math
 import os
 import time
 
@@ -23,7 +24,7 @@ class Conditions:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._hazards: dict[str, None] = {}
-        self._start = self._last_look = time.monotonic()
+        self._start, self._last_look = time.monotonic(), -math.inf
         self._others = machine.busy_seconds() - _own_cpu_seconds()
 
     def look(self) -> None:

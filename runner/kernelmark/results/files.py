@@ -81,7 +81,7 @@ def encode(report: msgspec.Struct) -> bytes:
 
 
 class ReportFile:
-    """Saved after every group while it is small, and then so that saving stays a share of the run."""
+    """Saved after each group while it is small, and then so that saving stays a small share."""
 
     _SMALL_BYTES = 256 << 10
     _SHARE = 0.05

@@ -33,6 +33,10 @@ def _line(change: Change, unit: str | None) -> Line | None:
     return Line(cells, _TONES.get(change.verdict, ""))
 
 
+def _was_never_run(change: Change) -> bool:
+    return change.status == "skipped" and change.old_time is None and change.new_time is None
+
+
 def _conclusion(comparison: Comparison) -> tuple[str, Tone]:
     kinds = Counter(change.verdict or change.status for change in comparison.cases)
     text = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
@@ -56,11 +60,13 @@ def comparison_sheet(comparison: Comparison, unit: str | None = None) -> Sheet:
         conclusion=_conclusion(comparison),
     )
     for change in comparison.cases:
-        if change.status != "compared":
+        if change.status != "compared" and not _was_never_run(change):
             text = f"{change.status.capitalize()} {change.name}" + f": {change.message}" * bool(
                 change.message
             )
             sheet.remarks.append((text, "bad" if change.status == "failed" else "doubtful"))
+    for message, count in Counter(c.message for c in comparison.cases if _was_never_run(c)).items():
+        sheet.remarks.append((f"Skipped {units.count(count, 'case')}: {message}", "doubtful"))
     sheet.remarks += [(note, "doubtful") for note in comparison.notes]
     for change in comparison.cases:
         if change.fails_gate:

@@ -10,7 +10,7 @@ from kernelmark.views.sheets import Line, Sheet
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "<br>"}
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)[.)](?= )")
 # GitHub links these, or notifies people of them, anywhere but in code.
-_LIVE = re.compile(r"@|#\d|://|www\.|:[\w+-]+:")
+_LIVE = re.compile(r"@|#\d|://|www\.|:(?!\d+:)[\w+-]+:")
 
 
 def _text(text: str) -> str:

@@ -59,6 +59,7 @@ def _frame(axes: Axes, chart: Chart) -> None:
         if chart.kind == "threads":
             axes.set_xticks(xs, [f"{x:g}" for x in xs])
         else:
+            axes.xaxis.set_major_locator(ticker.LogLocator(2, numticks=7))
             axes.xaxis.set_major_formatter(lambda value, _: show_bytes(value))
     axes.minorticks_off()
 
