@@ -1,9 +1,10 @@
-// Converting two neighbouring values at once, in hardware where the GPU can. Everything else,
-// and every AMD GPU, takes the portable codec, to which tests hold these equal.
+// Converting two neighbouring values at once, in hardware where the GPU can. Everything else takes
+// the portable codec, to which tests hold these equal. That includes FP8 on AMD: gfx942's
+// instructions convert E4M3FNUZ, whose bias and NaN are not E4M3FN's.
 #pragma once
 
 #include "core/formats.h"
-#include "gpu/runtime.h"
+#include "gpu/memory.h"
 
 #if KM_SM >= 1000 && defined(__CUDA_ARCH_FAMILY_SPECIFIC__) && __has_include(<cuda_fp4.h>)
 #include <cuda_fp4.h>
@@ -45,6 +46,22 @@ KM_DEVICE uint32_t encode_pair<Fp16>(float first, float second) {
       : "f"(first), "f"(second));
 #endif
   return codes;
+}
+#elif KM_AMD
+template <>
+KM_DEVICE float2 decode_pair<Fp16>(uint32_t codes) {
+  return make_float2(bit_cast<_Float16>(uint16_t(codes)),
+                     bit_cast<_Float16>(uint16_t(codes >> 16)));
+}
+
+template <>
+KM_DEVICE uint32_t encode_pair<Fp16>(float first, float second) {
+  const auto encode = [](uint32_t bits) {
+    // Or Clang would round a product as a * b + 0 in one instruction, which loses the sign of -0.
+    conceal(bits);
+    return uint32_t{bit_cast<uint16_t>(_Float16(bit_cast<float>(bits)))};
+  };
+  return encode(bit_cast<uint32_t>(first)) | encode(bit_cast<uint32_t>(second)) << 16;
 }
 #endif
 

@@ -12,6 +12,9 @@ inline void check(KM_GPU(Error_t) status) {
   raise_if(error_text(status));
 }
 
+// nanobind knows a type by its name, and one process may load both the CUDA and the HIP module.
+inline namespace KM_MODULE {
+
 class Graph {
  public:
   // Captures what `enqueue` launches on `source`, to be replayed on `stream`.
@@ -69,4 +72,5 @@ class Graph {
   KM_GPU(Event_t) stop_ = nullptr;
 };
 
+}  // namespace KM_MODULE
 }  // namespace km::gpu

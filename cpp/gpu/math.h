@@ -37,10 +37,13 @@ KM_DEVICE int32_t peak_bits(const float* values) {
   return bit_cast<int32_t>(peak) & kMagnitudeMask;
 }
 
+// On both makers' GPUs, these two are good to two last places and flush subnormals.
 KM_DEVICE float fast_exp2(float x) {
 #if KM_SM
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
+#elif KM_AMD
+  return __builtin_amdgcn_exp2f(x);
 #else
   return exp2f(x);
 #endif
@@ -50,6 +53,8 @@ KM_DEVICE float fast_reciprocal(float x) {
 #if KM_SM
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
+#elif KM_AMD
+  return __builtin_amdgcn_rcpf(x);
 #else
   return 1 / x;
 #endif

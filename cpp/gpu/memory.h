@@ -15,12 +15,25 @@ KM_INLINE constexpr int widest_access(int bytes) { return bytes % 16 == 0 ? 16 :
 KM_DEVICE void conceal([[maybe_unused]] uint32_t& word) {
 #if KM_SM
   asm volatile("" : "+r"(word));
+#elif KM_AMD
+  asm("" : "+v"(word));
 #endif
 }
 
 KM_DEVICE void prefetch([[maybe_unused]] const void* address) {
 #if KM_SM
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
+// Clang reads a uint4 word by word, and does not always join the loads again.
+KM_DEVICE uint4 load_unit(const uint8_t* from) {
+#if KM_AMD
+  using Whole = uint32_t __attribute__((vector_size(kUnit), may_alias));
+  const Whole whole = *reinterpret_cast<const Whole*>(from);
+  return make_uint4(whole[0], whole[1], whole[2], whole[3]);
+#else
+  return *reinterpret_cast<const uint4*>(from);
 #endif
 }
 
@@ -38,7 +51,7 @@ struct Words {
       if (at >= valid) continue;
       uint32_t* to = words.word + at / 4;
       if constexpr (Access == 16) {
-        const uint4 four = *reinterpret_cast<const uint4*>(from + at);
+        const uint4 four = load_unit(from + at);
         to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
       } else if constexpr (Access == 8) {
         const uint2 two = *reinterpret_cast<const uint2*>(from + at);

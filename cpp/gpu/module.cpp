@@ -1,4 +1,4 @@
-// The GPU kernels and graph replay, as kernelmark._cuda.
+// The GPU kernels and graph replay, as kernelmark._cuda or kernelmark._hip.
 #include "gpu/graph.h"
 #include "gpu/kernels.h"
 
@@ -27,6 +27,9 @@ nb::dict describe_device() {
   facts["free_bytes"] = free_bytes;
   facts["runtime_version"] = runtime_version;
   facts["driver_version"] = driver_version;
+#if defined(__HIP_PLATFORM_AMD__)
+  facts["target"] = static_cast<const char*>(properties.gcnArchName);
+#endif
   return facts;
 }
 

@@ -4,6 +4,7 @@
 
 #include "gpu/codec.h"
 #include "gpu/divisor.h"
+#include "gpu/lanes.h"
 #include "gpu/math.h"
 #include "gpu/memory.h"
 

@@ -19,6 +19,13 @@
 #define KM_SM 0
 #endif
 
+// Whether this is device code for an AMD GPU.
+#if defined(__HIP_PLATFORM_AMD__) && defined(__HIP_DEVICE_COMPILE__)
+#define KM_AMD 1
+#else
+#define KM_AMD 0
+#endif
+
 #define KM_DEVICE __device__ __forceinline__
 
 namespace km::gpu {
@@ -47,7 +54,14 @@ inline int resident_threads() {
 }
 
 #if defined(__CUDACC__) || defined(__HIPCC__)
-constexpr int64_t kMaxBlocks = 0x7FFFFFFF;
+// AMD's dispatch packet counts a launch's threads, not its blocks, in 32 bits.
+inline int64_t most_blocks_of([[maybe_unused]] int threads) {
+#if defined(__HIP_PLATFORM_AMD__)
+  return UINT32_MAX / threads;
+#else
+  return INT32_MAX;
+#endif
+}
 
 // Large blocks keep neighbouring accesses together in time, which memory rewards, but a small job
 // must still spread over the whole GPU.
@@ -59,50 +73,14 @@ template <class... Parameters, class... Arguments>
 const char* launch(void (*kernel)(Parameters...), int64_t blocks, int threads, const km_call* call,
                    Arguments... arguments) {
   if (blocks == 0) return nullptr;
-  if (blocks > kMaxBlocks) return "the array needs more blocks than one launch can have";
-  kernel<<<unsigned(blocks), threads, 0, static_cast<Stream>(call->stream)>>>(arguments...);
+  if (blocks > most_blocks_of(threads)) return "the array is too large for one launch";
+  const auto stream = static_cast<Stream>(call->stream);
+#if defined(KM_HIP)
+  hipLaunchKernelGGL(kernel, unsigned(blocks), threads, 0, stream, arguments...);
+#else
+  kernel<<<unsigned(blocks), threads, 0, stream> > >(arguments...);
+#endif
   return error_text(KM_GPU(GetLastError)());
-}
-
-// Every lane of the wave must take part. Distances under 32 keep to groups of 32 lanes, so the
-// result is the same on waves of 64.
-template <class T>
-KM_DEVICE T shuffle_xor(T value, int distance) {
-#if defined(__HIP_PLATFORM_AMD__)
-  return __shfl_xor(value, distance);
-#else
-  return __shfl_xor_sync(0xFFFFFFFF, value, distance);
-#endif
-}
-
-// Within each aligned group of `Lanes` lanes: the value of lane `source` modulo `Lanes`.
-template <int Lanes, class T>
-KM_DEVICE T shuffle(T value, int source) {
-#if defined(__HIP_PLATFORM_AMD__)
-  return T(__shfl(+value, source & (Lanes - 1), Lanes));
-#else
-  return T(__shfl_sync(0xFFFFFFFF, +value, source, Lanes));
-#endif
-}
-
-// The value `distance` lanes lower in the group, or the lane's own where there is none.
-template <int Lanes, class T>
-KM_DEVICE T shuffle_up(T value, int distance) {
-#if defined(__HIP_PLATFORM_AMD__)
-  return __shfl_up(value, distance, Lanes);
-#else
-  return __shfl_up_sync(0xFFFFFFFF, value, distance, Lanes);
-#endif
-}
-
-// Combines each aligned group of `Lanes` lanes, and gives the result to all of them.
-template <int Lanes, class T, class Combine>
-KM_DEVICE T fold_lanes(T value, Combine combine) {
-#pragma unroll
-  for (int distance = Lanes / 2; distance > 0; distance /= 2) {
-    value = combine(value, shuffle_xor(value, distance));
-  }
-  return value;
 }
 #endif
 

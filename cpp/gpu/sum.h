@@ -1,6 +1,7 @@
 // The hand-written sums. Neither uses atomics, so a result is the same on every run.
 #pragma once
 
+#include "gpu/lanes.h"
 #include "gpu/memory.h"
 #include "ops/sum.h"
 
@@ -22,7 +23,7 @@ KM_DEVICE Total warp_sum(Total value) {
     return multiply(columns.x + columns.y, 1).x;
   } else
 #endif
-    return fold_lanes<32>(value, [](Total a, Total b) { return a + b; });
+    return fold_lanes<kWaveLanes>(value, [](Total a, Total b) { return a + b; });
 }
 
 template <int Count, class Total>
@@ -37,11 +38,11 @@ KM_DEVICE Total tree_sum(const Total* values) {
 // The first thread gets the sum.
 template <int Threads, class Total>
 KM_DEVICE Total block_sum(Total value) {
-  __shared__ Total totals[Threads / 32];
+  __shared__ Total totals[Threads / kWaveLanes];
   value = warp_sum(value);
-  if (threadIdx.x % 32 == 0) totals[threadIdx.x / 32] = value;
+  if (threadIdx.x % kWaveLanes == 0) totals[threadIdx.x / kWaveLanes] = value;
   __syncthreads();
-  return threadIdx.x == 0 ? tree_sum<Threads / 32>(totals) : 0;
+  return threadIdx.x == 0 ? tree_sum<Threads / kWaveLanes>(totals) : 0;
 }
 
 template <int Threads, class Result>
@@ -79,7 +80,12 @@ struct Mailbox {
       posted = __atomic_load_n(&bits, __ATOMIC_RELAXED);
 #endif
     } while (posted == 0);
+#if KM_SM
     bits = 0;
+#else
+    // Past the cache like the other accesses: each die of an MI300 has an L2 of its own.
+    __atomic_store_n(&bits, 0, __ATOMIC_RELAXED);
+#endif
     return bit_cast<double>(posted ^ kEmpty);
   }
 };

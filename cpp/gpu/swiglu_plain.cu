@@ -1,6 +1,7 @@
 // The textbook SwiGLU: one output a thread.
 #include "gpu/codec.h"
 #include "gpu/kernels.h"
+#include "gpu/lanes.h"
 #include "ops/swiglu.h"
 
 namespace km::gpu {

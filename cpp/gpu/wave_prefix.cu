@@ -1,5 +1,6 @@
 // Three ways to scan, which all move memory in wide, coalesced accesses.
 #include "gpu/kernels.h"
+#include "gpu/lanes.h"
 #include "gpu/wave_tiles.h"
 
 namespace km::gpu {

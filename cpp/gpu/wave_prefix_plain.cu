@@ -1,6 +1,6 @@
 // The textbook scan, one element a lane with shuffles, and the check that masks form partitions.
 #include "gpu/kernels.h"
-#include "gpu/runtime.h"
+#include "gpu/lanes.h"
 #include "ops/wave_prefix.h"
 
 namespace km::gpu {
