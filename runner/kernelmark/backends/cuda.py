@@ -6,6 +6,7 @@ import functools
 import importlib
 import importlib.util
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from kernelmark.ops.compute import Compute
 class CudaBackend(Backend):
     module_name = "kernelmark._cuda"
     not_built = "built without CUDA; put nvcc on the PATH and install again"
+    maker = "NVIDIA"
     default_cache = "cold"
     alignment = 256
     most_slots = MOST_CALLS
@@ -29,25 +31,25 @@ class CudaBackend(Backend):
     usual_bytes_per_second = 1e11
 
     def __init__(self) -> None:
-        self.module = importlib.import_module(self.module_name)
         try:
-            device = self.module.describe_device()
-        except RuntimeError as error:
+            self.module = importlib.import_module(self.module_name)
+        except ImportError as error:
             raise Unavailable(
-                f"no usable GPU ({error}); run on a host with an NVIDIA GPU and driver"
+                f"its module does not load ({error}); put that library on LD_LIBRARY_PATH"
             ) from None
+        device = self._describe_device()
+        remedy = self._cupy_remedy(device["runtime_version"])
         try:
             import cupy
         except ImportError:
-            extra = f"cuda{device['runtime_version'] // 1000}"
-            raise Unavailable(
-                f'CuPy is missing or broken; pip install ".[{extra}]" in the source folder'
-            ) from None
+            raise Unavailable(f"CuPy is missing or broken; {remedy}") from None
+        if cupy.cuda.runtime.is_hip != (self.maker == "AMD"):
+            raise Unavailable(f"this CuPy is not for {self.maker} GPUs; uninstall it, and {remedy}")
         self.cupy = cupy
         facts = {
             "model": device["name"],
-            "runtime": _version(device["runtime_version"]),
-            "driver": _version(device["driver_version"]),
+            "runtime": self._show_version(device["runtime_version"]),
+            "driver": self._show_version(device["driver_version"]),
             "cupy": cupy.__version__,
             "compiler": self.module.COMPILER,
             "flags": self.module.FLAGS,
@@ -55,6 +57,20 @@ class CudaBackend(Backend):
         self.inventory = Inventory(
             None, facts, self.module.KERNELS, device["free_bytes"], device["cache_bytes"]
         )
+
+    def _describe_device(self) -> dict[str, Any]:
+        try:
+            return dict(self.module.describe_device())
+        except RuntimeError as error:
+            raise Unavailable(
+                f"no usable GPU ({error}); run on a host with an {self.maker} GPU and driver"
+            ) from None
+
+    def _cupy_remedy(self, runtime_version: int) -> str:
+        return f'pip install ".[cuda{runtime_version // 1000}]" in the source folder'
+
+    def _show_version(self, number: int) -> str:
+        return f"{number // 1000}.{number % 1000 // 10}"
 
     @classmethod
     def inventory_without_runtime(cls) -> Inventory | None:
@@ -106,7 +122,3 @@ class CudaBackend(Backend):
         except RuntimeError:
             return False
         return True
-
-
-def _version(number: int) -> str:
-    return f"{number // 1000}.{number % 1000 // 10}"

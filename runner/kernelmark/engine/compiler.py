@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernelmark.case import UserSource
+from kernelmark.hip_build import HIP_BUILD, HipBuild
 from kernelmark.installed import include_folder
 
 # Variables that change what a compiler reads or does.
@@ -36,16 +37,30 @@ class Toolchain(NamedTuple):
 
 
 _NVCC_FLAGS = ("-arch=native", "-Xcompiler=-fPIC")
+
+
+def _hip_toolchain(built: HipBuild | None) -> Toolchain:
+    """Where there is a `hip` back end, its compiler and headers."""
+    # On its NVIDIA platform, HIP is headers over CUDA, and its streams are CUDA's.
+    # They call much that CUDA has deprecated, and the warnings would bury the user's own errors.
+    on_nvidia = (*_NVCC_FLAGS, "-x=cu", "-D__HIP_PLATFORM_NVIDIA__", "-Wno-deprecated-declarations")
+    if built is None:
+        return Toolchain("cuda", "CUDACXX", "nvcc", on_nvidia)
+    compiler, flags = shlex.quote(built.compiler), (*built.flags, f"-I{built.root}/include")
+    if built.platform == "nvidia":
+        return Toolchain("cuda", "CUDACXX", compiler, (*on_nvidia, *flags))
+    targets = (f"--offload-arch={name}" for name in built.architectures)
+    linking = ("-fPIC", f"-L{built.root}/lib", f"-Wl,-rpath,{built.root}/lib")
+    return Toolchain("hip", "HIPCXX", compiler, (*flags, *targets, *linking))
+
+
 TOOLCHAINS = {
     **dict.fromkeys(
         (".cpp", ".cc", ".cxx"),
         Toolchain("cpu", "CXX", "c++", ("-fPIC", "-fopenmp", "-Wl,--no-undefined")),
     ),
     ".cu": Toolchain("cuda", "CUDACXX", "nvcc", _NVCC_FLAGS),
-    # On its NVIDIA platform, HIP is headers over CUDA, and its streams are CUDA's.
-    ".hip": Toolchain(
-        "cuda", "CUDACXX", "nvcc", (*_NVCC_FLAGS, "-x=cu", "-D__HIP_PLATFORM_NVIDIA__")
-    ),
+    ".hip": _hip_toolchain(HIP_BUILD),
 }
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from kernelmark import _core, machine
 from kernelmark.errors import unknown
 from kernelmark.formats import FLOAT32, FLOAT_FORMATS, FORMATS, UINT8, Array, DType, Format
+from kernelmark.hip_build import AMD_BUILD
 from kernelmark.kernels.libraries import HOST, LIBRARY_OF, Library
 
 _core.set_default_threads(machine.max_threads())
@@ -30,15 +31,28 @@ def float_format(dtype: DType, role: str) -> Format:
     raise TypeError(f"{role} must be float32, float16 or bfloat16, not {dtype}")
 
 
-@functools.cache
-def _find_kernel(op: str, name: str | None, on_host: bool) -> tuple[Any, int]:
-    backend = "cpu" if on_host else "cuda"
+def _gpu_module(backend: str) -> Any:
+    from kernelmark.backends.cuda import CudaBackend
+    from kernelmark.backends.hip import HipBackend
+
+    kind = HipBackend if backend == "hip" else CudaBackend
     try:
-        module = _core if on_host else importlib.import_module("kernelmark._cuda")
+        return importlib.import_module(kind.module_name)
     except ModuleNotFoundError:
+        raise RuntimeError(f"kernelmark was {kind.not_built}") from None
+
+
+@functools.cache
+def _find_kernel(op: str, name: str | None, home: str) -> tuple[Any, int]:
+    """`home` is the back end on which the data's own library runs."""
+    # On its NVIDIA platform, HIP shares CUDA's memory and streams.
+    backend = "hip" if home == "cuda" and name and name.startswith("hip.") else home
+    module = _core if backend == "cpu" else _gpu_module(backend)
+    if backend == "hip" and (home == "hip") != bool(AMD_BUILD):
+        platform = "amd" if home == "hip" else "nvidia"
         raise RuntimeError(
-            "kernelmark was built without CUDA; put nvcc on the PATH and install it again"
-        ) from None
+            f"hip kernels for this array need a build with KERNELMARK_HIP={platform}"
+        )
     kernels = {f"{backend}.{v}": found for (o, v), found in module.KERNELS.items() if o == op}
     name = name or "tuned"
     found = kernels.get(name if "." in name else f"{backend}.{name}")
@@ -71,7 +85,7 @@ def map_directly(op: str, x: Array, out: Array) -> Array:
     size, format = x.nbytes, _as_format(dtype)
     if format is None or 0 < abs(source - target) < size:
         return None
-    call, entry = _find_kernel(op, None, device == HOST)
+    call, entry = _find_kernel(op, None, "cpu" if device == HOST else library.gpu_backend)
     ints = (size * 8 // format.bits, format.id)
     if device == HOST:
         call(entry, (source,), (target,), ints, (), 0)
@@ -169,7 +183,9 @@ class Launch:
         if threads is not None and not 1 <= operator.index(threads) <= _core.MAX_THREADS:
             raise ValueError(f"threads must be from 1 to {_core.MAX_THREADS}, not {threads}")
         device = self.device
-        call, entry = _find_kernel(op, kernel, device == HOST)
+        call, entry = _find_kernel(
+            op, kernel, "cpu" if device == HOST else self.library.gpu_backend
+        )
         inputs, outputs = tuple(self._inputs), tuple(self._outputs)
         if device == HOST:
             call(entry, inputs, outputs, ints, reals, threads or 0)

@@ -21,6 +21,7 @@ _EMPTY_ADDRESS = 64  # Never read; libraries give 0 for an empty array.
 class Library(ABC):
     name: str
     xp: Any
+    gpu_backend = "cuda"  # Or hip, for a library that was built for ROCm.
 
     @abstractmethod
     def inspect(self, array: Array) -> Facts: ...
@@ -79,6 +80,8 @@ class CupyLibrary(Library):
     def __init__(self) -> None:
         self.xp = sys.modules["cupy"]
         self._current_stream = self.xp.cuda.get_current_stream
+        if self.xp.cuda.runtime.is_hip:
+            self.gpu_backend = "hip"
 
     def inspect(self, array: Array) -> Facts:
         memory = array.data
@@ -104,6 +107,8 @@ class TorchLibrary(Library):
 
     def __init__(self) -> None:
         self.xp = torch = sys.modules["torch"]
+        if torch.version.hip:
+            self.gpu_backend = "hip"
         integers = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
         dtypes = [
             *map(np.dtype, ("float16", "float32", "float64", *integers)),
