@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelmark.backends.base import Unavailable
 from kernelmark.formats import Array, is_bfloat16
+from kernelmark.hip_build import AMD_BUILD
 
 
 class ArrayKind(NamedTuple):
@@ -16,11 +17,13 @@ class ArrayKind(NamedTuple):
     backend: str
 
 
+# The ROCm builds of CuPy and torch keep CUDA's names.
+_GPU = "hip" if AMD_BUILD else "cuda"
 ARRAY_KINDS = {
     "numpy": ArrayKind("numpy", "cpu"),
     "torch": ArrayKind("torch", "cpu"),
-    "cupy": ArrayKind("cupy", "cuda"),
-    "torch.cuda": ArrayKind("torch", "cuda"),
+    "cupy": ArrayKind("cupy", _GPU),
+    "torch.cuda": ArrayKind("torch", _GPU),
 }
 
 
@@ -39,7 +42,7 @@ def import_library(arrays: str) -> None:
     except (ImportError, OSError) as error:
         raise Unavailable(f"{name} fails to import ({error}); install it again") from None
     if arrays == "torch.cuda" and not module.cuda.is_available():
-        raise Unavailable("this torch cannot use the GPU; install a CUDA build of it")
+        raise Unavailable("this torch cannot use the GPU; install its build for CUDA or ROCm")
 
 
 def convert(array: Array, arrays: str) -> Array:
