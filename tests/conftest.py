@@ -7,7 +7,7 @@ import textwrap
 import pytest
 from hypothesis import HealthCheck, settings
 
-from places import CPU_PLACES, GPU_PLACES, gpu_obstacle
+from places import DEVICES, GPU_BACKENDS, LIBRARIES, gpu_obstacle
 
 settings.register_profile(
     "seeded",
@@ -19,31 +19,45 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-ON_GPU = pytest.mark.gpu
-
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and (obstacle := gpu_obstacle()):
+    mark = item.get_closest_marker("gpu")
+    if mark and (obstacle := gpu_obstacle(**mark.kwargs)):
         pytest.skip(obstacle)
 
 
-def _places(cpu, gpu):
-    return [*cpu, *(pytest.param(name, marks=ON_GPU) for name in gpu)]
+def _on(backend, value, name):
+    marks = [pytest.mark.gpu(backend=backend)] if backend in GPU_BACKENDS else []
+    return pytest.param(value, id=name, marks=marks)
 
 
-@pytest.fixture(params=_places(CPU_PLACES, GPU_PLACES))
-def library(request):
-    """Each array library, on each device."""
-    return (CPU_PLACES | GPU_PLACES)[request.param]()
+def _places(places):
+    return [
+        _on(backend, (kind, backend), f"{backend}.{kind.__name__.lower()}")
+        for kind, backend in places
+    ]
 
 
-@pytest.fixture(params=_places(["numpy"], ["cupy"]))
-def device(request):
-    """One array library for each device."""
-    return (CPU_PLACES | GPU_PLACES)[request.param]()
+def _occupy(request, monkeypatch):
+    kind, backend = request.param
+    place = kind(backend)
+    place.take_over(monkeypatch)
+    return place
 
 
-@pytest.fixture(params=_places(["cpu"], ["cuda"]))
+@pytest.fixture(params=_places(LIBRARIES))
+def library(request, monkeypatch):
+    """Each array library, on each back end."""
+    return _occupy(request, monkeypatch)
+
+
+@pytest.fixture(params=_places(DEVICES))
+def device(request, monkeypatch):
+    """One array library for each back end."""
+    return _occupy(request, monkeypatch)
+
+
+@pytest.fixture(params=[_on(name, name, name) for name in ("cpu", *GPU_BACKENDS)])
 def backend(request):
     return request.param
 

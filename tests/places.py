@@ -2,13 +2,16 @@
 
 import functools
 import importlib
+import importlib.util
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 from kernelmark.engine.supervisor import Supervisor
-from kernelmark.kernels import Quantized
+from kernelmark.hip_build import HIP_BUILD
+from kernelmark.kernels import Quantized, launch
+from kernelmark.kernels.libraries import LIBRARY_OF, NumpyLibrary
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
 
@@ -19,12 +22,28 @@ def inventory(backend):
         return supervisor.inventory(backend)
 
 
-def gpu_obstacle():
-    return inventory("cuda").obstacle
+def gpu_obstacle(backend="cuda"):
+    return inventory(backend).obstacle
 
 
 class Place:
-    backend = "cpu"
+    def __init__(self, backend="cpu"):
+        self.backend = backend
+
+    def take_over(self, monkeypatch):
+        """Makes this back end's kernels the ones that this place's arrays get by default."""
+        find = launch._find_kernel
+
+        def find_by_full_name(op, name, home):
+            if home != "cpu" and "." not in (name or ""):
+                name = f"hip.{name or 'tuned'}"
+            return find(op, name, home)
+
+        if self.backend == "hip":
+            monkeypatch.setattr(launch, "_find_kernel", find_by_full_name)
+
+    def natives(self):
+        return inventory(self.backend).natives
 
     def put(self, array, offset=0):
         """A copy that starts `offset` elements after an aligned address."""
@@ -42,7 +61,7 @@ class Place:
 
     def variants(self, op):
         """The names of the native kernels that can run here."""
-        natives = inventory(self.backend).natives.items()
+        natives = self.natives().items()
         return [f"{self.backend}.{v}" for (o, v), at in natives if o == op and isinstance(at, int)]
 
 
@@ -52,21 +71,19 @@ class Numpy(Place):
 
 
 class Cupy(Place):
-    backend = "cuda"
-
-    def __init__(self):
-        self.xp = importlib.import_module("cupy")
+    def __init__(self, backend):
+        self.backend, self.xp = backend, importlib.import_module("cupy")
         self._upload, self._download = self.xp.asarray, self.xp.asnumpy
 
 
 class Torch(Place):
-    def __init__(self, backend="cpu"):
+    def __init__(self, backend):
         self.backend, self.xp = backend, pytest.importorskip("torch")
 
     def _upload(self, array):
         if array.dtype == BF16:
             return self._upload(array.view(np.int16)).view(self.xp.bfloat16)
-        return self.xp.from_numpy(array).to(self.backend)
+        return self.xp.from_numpy(array).to("cpu" if self.backend == "cpu" else "cuda")
 
     def _download(self, tensor):
         if tensor.dtype == self.xp.bfloat16:
@@ -74,8 +91,47 @@ class Torch(Place):
         return tensor.cpu().numpy()
 
 
-CPU_PLACES = {"numpy": Numpy, "torch": Torch}
-GPU_PLACES = {"cupy": Cupy, "torch.cuda": functools.partial(Torch, "cuda")}
+class EmulatedArray(np.ndarray):
+    pass
+
+
+class EmulatedLibrary(NumpyLibrary):
+    gpu_backend = "emu"
+
+    def inspect(self, array):
+        return (*super().inspect(array)[:3], 0)
+
+    def empty(self, shape, dtype, device):
+        return np.empty(shape, dtype).view(EmulatedArray)
+
+
+LIBRARY_OF[EmulatedArray] = EmulatedLibrary()
+
+
+class Emulated(Place):
+    """The device code for AMD's GPUs, run on the host as waves of 64 lanes."""
+
+    _download = staticmethod(np.asarray)
+
+    def __init__(self, backend):
+        self.backend, self._module = backend, importlib.import_module("emulated_hip")
+
+    def _upload(self, array):
+        return array.view(EmulatedArray)
+
+    def take_over(self, monkeypatch):
+        monkeypatch.setattr(launch, "_gpu_module", lambda backend: self._module)
+
+    def natives(self):
+        return self._module.KERNELS
+
+
+GPU_BACKENDS = ["cuda", "hip"] if HIP_BUILD else ["cuda"]
+# Each is a kind of array, and the back end whose kernels it gets.
+DEVICES = [(Numpy, "cpu"), *((Cupy, backend) for backend in GPU_BACKENDS)]
+if importlib.util.find_spec("emulated_hip"):
+    DEVICES.append((Emulated, "emu"))
+LIBRARIES = [*DEVICES, *((Torch, backend) for backend in ("cpu", *GPU_BACKENDS))]
 
 # Every length around a vector, a warp, a block and the point at which threads are used.
 LENGTHS = sorted(

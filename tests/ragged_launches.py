@@ -11,7 +11,7 @@ from places import Cupy
 
 # One allocation for each array, so that the sanitizer knows where each ends.
 cupy.cuda.set_allocator(None)
-gpu = Cupy()
+gpu = Cupy("cuda")
 rng = np.random.default_rng(0)
 
 for n, offset in itertools.product((1, 7, 2049, 70_001), (0, 1)):

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.skipif(machine.available_memory() < 10 << 30, reason="n
 def test_sum(device):
     x = device.xp.zeros(COUNT, np.float32)
     x[:2], x[2**31 - 1], x[-3:] = 1, 10, 100
-    assert kernels.sum(x) == 312
+    for kernel in device.variants("sum"):
+        if kernel.endswith(("tuned", "cub")):
+            assert kernels.sum(x, kernel) == 312, kernel
 
 
 def test_relu(device):

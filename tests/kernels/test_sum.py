@@ -23,6 +23,12 @@ def test_every_kernel_counts_each_element_once(device):
                 assert kernels.sum(x, kernel, threads) == expected, (kernel, length, threads)
 
 
+@pytest.mark.parametrize("length", [2**20 + 1, 2**25 + 1])
+def test_tuned_counts_each_element_once_in_its_largest_blocks(device, length):
+    integers = np.random.default_rng(0).integers(1, 100, length, np.int8)
+    assert kernels.sum(device.put(integers.astype(np.float32))) == integers.sum()
+
+
 def test_a_serial_float32_sum_of_ones_stops_at_2_to_the_24():
     ones = np.ones(2**25, np.float32)
     assert kernels.sum(ones, kernel="cpu.accumulate_f32") == 2**24
