@@ -90,7 +90,7 @@ class Project:
             text=True,
             timeout=300,
         )
-        assert "kernelmark/cli.py" not in done.stderr, done.stderr
+        assert "kernelmark/cli/" not in done.stderr, done.stderr
         return done
 
     def report(self, name="out.json"):

@@ -11,10 +11,12 @@
 namespace km::gpu {
 
 // A thread takes `Outputs` of each of `Depth` rows. Unless `Aligned`, its bytes may lie at any
-// address, and a row may end among them.
+// address, and a row may end among them. With `Joined`, each row is several of the caller's, so the
+// bias starts again inside it.
 template <int Outputs, int Depth, bool Aligned, bool HasBias, int Threads = 128,
-          bool Prefetches = false>
+          bool Prefetches = false, bool Joined = false>
 struct Layout {
+  static constexpr bool kJoined = Joined;
   static constexpr bool kPrefetches = Prefetches;
   static constexpr int kThreads = Threads;
   static constexpr int kOutputs = Outputs;
@@ -32,6 +34,7 @@ struct RowwisePart {
   uint32_t out_scales_pitch;
   Divisor threads_per_row;
   uint32_t resident_threads;
+  Divisor bias_period;  // In outputs.
 };
 
 template <class Formula, class In, class Out, class Layout>
@@ -124,7 +127,21 @@ class RowwiseThread {
   }
 
   template <class Format>
+  KM_DEVICE void read_repeating_bias(float* bias) const {
+    constexpr int kBytes = kArity * Format::kBits / 8;
+    const uint32_t period = part_.bias_period.value, start = place_ * kOutputs;
+    uint32_t column = start - part_.bias_period.divide(start) * period;
+#pragma unroll
+    for (int i = 0; i < kOutputs; ++i) {
+      const auto codes = Words<kBytes>::template load<kBytes>(job_.bias + column * kBytes);
+      decode_all<typename Format::Element, kArity>(codes.word, bias + i * kArity);
+      if (++column == period) column = 0;
+    }
+  }
+
+  template <class Format>
   KM_DEVICE void read_bias(float* bias) const {
+    if constexpr (Layout::kJoined) return read_repeating_bias<Format>(bias);
     // The bias is one row, so it stays aligned where the rows of the input do not.
     constexpr int kBytes = kInputs * Format::kBits / 8, kAccess = widest_access(kBytes);
     const bool is_whole = kAligned || (outputs_left_ >= kOutputs && is_aligned(job_.bias, kAccess));

@@ -5,6 +5,9 @@
 
 namespace km::gpu {
 
+// In one launch. At up to 8 bytes of input each, offsets and thread numbers stay under 2^31.
+constexpr int64_t kMostOutputs = 1 << 27;
+
 template <class Formula, class In, class Out, int Outputs>
 bool is_aligned_for(const Rowwise& job) {
   return job.dim % Outputs == 0 && is_aligned(job.bias, 16) &&
@@ -24,6 +27,13 @@ Rowwise regrouped(Rowwise job) {
   return job;
 }
 
+// Lays `count` rows end to end as one. Only for formats without blocks or nibbles.
+inline Rowwise joined(Rowwise job, int count) {
+  job.rows /= count;
+  job.dim *= count;
+  return job;
+}
+
 // The job from `row` and `column` on. `column` must start a block.
 template <class Formula, class In, class Out>
 Rowwise advanced(Rowwise job, const Pitches& pitch, int64_t row, int64_t column) {
@@ -40,8 +50,6 @@ Rowwise advanced(Rowwise job, const Pitches& pitch, int64_t row, int64_t column)
 
 template <class In, class Out, class Layout, class Formula>
 const char* launch_rowwise(const km_call* call, const Rowwise& job, const Formula& formula) {
-  // At up to 8 bytes of input an output, this keeps offsets and thread numbers under 2^31.
-  constexpr int64_t kMostOutputs = 1 << 27;
   if (job.dim == 0) return nullptr;
   const Pitches pitch = Pitches::of<Formula, In, Out>(job.dim);
   const int64_t most_rows = greater<int64_t>(kMostOutputs / (pitch.out_scales * kBlock), 1);
@@ -59,7 +67,8 @@ const char* launch_rowwise(const km_call* call, const Rowwise& job, const Formul
                              uint32_t(pitch.out),
                              uint32_t(pitch.out_scales),
                              Divisor(uint32_t(per_row)),
-                             uint32_t(resident_threads())};
+                             uint32_t(resident_threads()),
+                             Divisor(uint32_t(Layout::kJoined ? Rowwise(call).dim : 1))};
       const int64_t threads = ceil_div(rest.rows, Layout::kDepth) * per_row;
       const int block = block_size_for(threads, Layout::kThreads);
       if (const char* error = launch(rowwise_kernel<Formula, In, Out, Layout>,

@@ -25,12 +25,21 @@ const char* tuned_for(const km_call* call, const Swiglu& formula) {
     constexpr int kDepth = kNarrowInput || (HasBias && In::kBits == 16) ? 2 : 1;
     if (is_aligned_for<Swiglu, In, Out, 8>(job)) return run(Layout<8, kDepth, true, HasBias>{});
   }
-  if (is_aligned_for<Swiglu, In, Out, 4>(job)) {
-    constexpr bool kMemoryBound =
-        kBitsMoved >= (HasBias ? 64 : 48) && !Out::kBlockScaled && !kNarrowInput;
-    constexpr int kDepth = kMemoryBound ? 1 : kNarrowInput && Out::kBits < 32 ? 4 : 2;
-    constexpr int kThreads = kDepth > 1 ? 128 : kBitsMoved >= 64 ? 1024 : 256;
-    return run(Layout<4, kDepth, true, HasBias, kThreads>{});
+  constexpr bool kMemoryBound = kBitsMoved >= 48 && !Out::kBlockScaled && !kNarrowInput;
+  constexpr int kWidth = kBitsMoved == 96 ? 2 : 4;
+  constexpr int kRows = kMemoryBound ? 1 : kNarrowInput && Out::kBits < 32 ? 4 : 2;
+  constexpr int kThreads = kRows > 1 ? 128 : kBitsMoved >= 64 && kBitsMoved < 96 ? 1024 : 256;
+  if (is_aligned_for<Swiglu, In, Out, kWidth>(job)) {
+    return run(Layout<kWidth, kRows, true, HasBias, kThreads>{});
+  }
+  if constexpr (HasBias && !In::kBlockScaled && In::kBits > 4 && !Out::kBlockScaled) {
+    // Rows that are each out of line fall into line when a few are taken as one.
+    const Rowwise long_rows = joined(job, kWidth);
+    if (job.rows % kWidth == 0 && long_rows.dim <= kMostOutputs &&
+        is_aligned_for<Swiglu, In, Out, kWidth>(long_rows)) {
+      using Joined = Layout<kWidth, kRows, true, true, kThreads, false, true>;
+      return launch_rowwise<In, Out, Joined>(call, long_rows, formula);
+    }
   }
   // Few outputs a thread keep unaligned accesses coalesced, but block scales are too dear for that.
   if constexpr (Out::kBlockScaled) {

@@ -11,6 +11,8 @@ OUTPUTS = [*oracle.FLOATS, "fp8", "mxfp4"]
 BIASES = [None, *oracle.FLOATS]
 # Rows, dim, and the offset of every array from an aligned address.
 LAYOUTS = [(3, 64, 0), (5, 40, 0), (4, 36, 0), (7, 33, 0), (2, 1, 0), (3, 64, 1), (2, 45, 3)]
+# Ragged rows that a GPU takes four at a time.
+LAYOUTS += [(8, 33, 0), (12, 2, 0), (4, 1, 0)]
 
 
 @pytest.fixture(params=["tuned", "plain"])

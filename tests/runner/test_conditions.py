@@ -1,8 +1,12 @@
 import subprocess
 import sys
+from unittest import mock
+
+import pytest
 
 import kernelmark
 from kernelmark import machine
+from kernelmark.backends import gpu_health
 from kernelmark.backends.cpu import CpuBackend
 from kernelmark.engine import conditions
 
@@ -30,3 +34,26 @@ def test_our_own_work_is_no_load_and_scaling_spares_the_gpu(monkeypatch):
     assert sum(range(5_000_000))
     assert watch.warnings(is_timed_on_host=True) == [conditions.SCALING]
     assert watch.warnings(is_timed_on_host=False) == []
+
+
+@pytest.mark.gpu
+def test_a_shared_gpu_is_noted(project):
+    suite = project.suite(op="sum", params={"n": "1Mi"}, kernels="cuda.tuned")
+    work = "import cupy\nx = cupy.ones(1 << 28)\nprint(flush=True)\nwhile 1: x += 1"
+    with subprocess.Popen([sys.executable, "-c", work], stdout=subprocess.PIPE) as hog:
+        try:
+            hog.stdout.readline()
+            (row,) = kernelmark.run(suite, min_time="200ms")["benchmarks"]
+        finally:
+            hog.kill()
+    assert gpu_health.BUSY in row["warnings"]
+
+
+def test_throttling_is_named(monkeypatch):
+    nvml = mock.Mock(NVMLError=RuntimeError)
+    monkeypatch.setitem(sys.modules, "pynvml", nvml)
+    health = gpu_health.GpuHealth(lambda: None, "0000:01:00.0")
+    for reasons, causes in ((0x01, []), (0x04, ["its power"]), (0x24, ["its power", "heat"])):
+        nvml.nvmlDeviceGetCurrentClocksThrottleReasons.return_value = reasons
+        found = health.hazards()
+        assert all(f"throttled by {c}" in text for c, text in zip(causes, found, strict=True))

@@ -257,3 +257,19 @@ def test_a_cuda_file_compiles_without_a_gpu(project):
     example = Path(__file__).parents[2] / "examples/cuda/relu.cu"
     library = build(UserSource(example, example.parent, (), {"BLOCK": 64}), "no GPU")
     assert ctypes.CDLL(str(library)).kernelmark_kernel
+
+
+def test_variants_of_one_file_share_no_inline_variable(project):
+    project.write(
+        "k.cpp",
+        """
+        #include <kernelmark.h>
+        inline volatile int variant = VARIANT;
+        const char* kernelmark_kernel(const km_call*) {
+          return variant == VARIANT ? nullptr : "another variant's variable";
+        }
+        """,
+    )
+    kernel = {"name": "k", "source": "k.cpp", "defines": {"VARIANT": [1, 2]}}
+    report = kernelmark.run(project.suite(kernels=[kernel]))
+    assert (report["failed"], len(report["benchmarks"])) == ([], 2)

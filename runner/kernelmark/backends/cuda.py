@@ -12,6 +12,7 @@ import numpy as np
 
 from kernelmark.backends.base import Backend, Inventory, Timer, Unavailable
 from kernelmark.backends.dataset import COLD_CACHE_MULTIPLE, Dataset
+from kernelmark.backends.gpu_health import GpuHealth
 from kernelmark.backends.graph_timer import MOST_CALLS, GraphTimer
 from kernelmark.backends.loops import Entry
 from kernelmark.formats import Array
@@ -106,6 +107,19 @@ class CudaBackend(Backend):
         start, size = self._bystander.data.ptr, len(self._bystander) - 16
         sweep, device = self.module.KERNELS["read_limit", "256x4"], self._bystander.device.id
         self.module.call(sweep, (start,), (), (size,), (), device, stream, start + size)
+
+    @functools.cached_property
+    def _health(self) -> GpuHealth:
+        word = self.cupy.zeros(1, np.int32)
+
+        def ping() -> None:
+            word.fill(0)
+            self.rest()
+
+        return GpuHealth(ping, word.device.pci_bus_id)
+
+    def hazards(self) -> list[str]:
+        return self._health.hazards()
 
     def rest(self) -> None:
         self.module.synchronize()

@@ -36,7 +36,9 @@ class Toolchain(NamedTuple):
         return shlex.split(os.environ.get(self.variable) or self.default)
 
 
-_NVCC_FLAGS = ("-arch=native", "-Xcompiler=-fPIC")
+# Visible inline variables would be shared by all of a worker's kernels, whatever their `defines`.
+_HOST_FLAGS = ("-fPIC", "-fvisibility=hidden")
+_NVCC_FLAGS = ("-arch=native", f"-Xcompiler={','.join(_HOST_FLAGS)}")
 
 
 def _hip_toolchain(built: HipBuild | None) -> Toolchain:
@@ -50,14 +52,14 @@ def _hip_toolchain(built: HipBuild | None) -> Toolchain:
     if built.platform == "nvidia":
         return Toolchain("cuda", "CUDACXX", compiler, (*on_nvidia, *flags))
     targets = (f"--offload-arch={name}" for name in built.architectures)
-    linking = ("-fPIC", f"-L{built.root}/lib", f"-Wl,-rpath,{built.root}/lib")
+    linking = (*_HOST_FLAGS, f"-L{built.root}/lib", f"-Wl,-rpath,{built.root}/lib")
     return Toolchain("hip", "HIPCXX", compiler, (*flags, *targets, *linking))
 
 
 TOOLCHAINS = {
     **dict.fromkeys(
         (".cpp", ".cc", ".cxx"),
-        Toolchain("cpu", "CXX", "c++", ("-fPIC", "-fopenmp", "-Wl,--no-undefined")),
+        Toolchain("cpu", "CXX", "c++", (*_HOST_FLAGS, "-fopenmp", "-Wl,--no-undefined")),
     ),
     ".cu": Toolchain("cuda", "CUDACXX", "nvcc", _NVCC_FLAGS),
     ".hip": _hip_toolchain(HIP_BUILD),

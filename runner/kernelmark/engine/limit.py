@@ -11,6 +11,8 @@ from kernelmark.engine.sampling import Runner, Sampler
 
 # Below this, one thread may beat a team, and is then the limit for the team too.
 _SMALL_BYTES = 16 << 20
+# Below this, one thread has finished before a team has met.
+_TINY_BYTES = 16 << 10
 # How far behind the leader a variant may be after each heat, and stay in the race. None leaves on
 # one sample: a noisy one could put the best out, and flatter every kernel.
 _MARGINS = (math.inf, 1.4, 1.15, 1.07)
@@ -25,7 +27,7 @@ def race_limits(dataset: Dataset, backend: Backend, sampler: Sampler, threads: i
         return []
     sizes = (*reads, *[0] * (_core.MAX_INPUTS - len(reads)), *writes)
     kind = "copy_limit" if any(writes) else "read_limit"
-    teams = {min(threads, len(machine.cpus()))}
+    teams = {1 if sum(sizes) < _TINY_BYTES else min(threads, len(machine.cpus()))}
     if sum(sizes) < _SMALL_BYTES:
         teams.add(1)
     times: dict[Runner, list[float]] = {}

@@ -203,9 +203,7 @@ class Trial:
             sampler.run([entrant.runner for entrant in self._standing()], on_progress)
             for entrant in self._standing():
                 series = entrant.runner.series
-                fractions = (
-                    limit.series.over(series).value for limit in limits[entrant.case.threads]
-                )
+                fractions = (limit.series.over(series) for limit in limits[entrant.case.threads])
                 entrant.repetitions.append(Repetition(series, min(fractions, default=None)))
         warnings = {on_host: conditions.warnings(on_host) for on_host in (False, True)}
         for entrant in entrants:

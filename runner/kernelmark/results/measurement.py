@@ -36,7 +36,7 @@ class Series:
 @dataclass(frozen=True)
 class Repetition:
     series: Series
-    limit_fraction: float | None
+    limit_fraction: Estimate | None
 
 
 @dataclass(frozen=True)

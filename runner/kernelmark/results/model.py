@@ -50,6 +50,8 @@ class Row(msgspec.Struct, kw_only=True):
     real_time_high: float | None
     converged: bool
     limit_fraction: float | None
+    limit_fraction_low: float | None = None
+    limit_fraction_high: float | None = None
     baseline: str | None = None
     speedup: float | None = None
     speedup_low: float | None = None

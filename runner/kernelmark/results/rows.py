@@ -20,6 +20,11 @@ from kernelmark.results.statistics import (
 )
 
 _NANOSECONDS = 1e9
+_MOST_OF_LIMIT = 1.03
+_PAST_THE_LIMIT = (
+    "a kernel beat the limit kernel, so Limit flatters every row here; check that it moves every "
+    "byte on every call"
+)
 
 
 class RowBuilder:
@@ -99,10 +104,18 @@ class RowBuilder:
                 real_time_low=time.low * _NANOSECONDS if has_interval else None,
                 real_time_high=time.high * _NANOSECONDS if has_interval else None,
                 converged=series.has_converged(group.settings.precision),
-                limit_fraction=repetition.limit_fraction,
+                limit_fraction=None,
             )
+            if fraction := repetition.limit_fraction:
+                _set_limit(row, fraction)
             rows.append(row)
         return rows
+
+
+def _set_limit(row: Row, fraction: Estimate) -> None:
+    row.limit_fraction, row.limit_fraction_low, row.limit_fraction_high = fraction
+    if fraction.low > _MOST_OF_LIMIT and _PAST_THE_LIMIT not in row.warnings:
+        row.warnings = [*row.warnings, _PAST_THE_LIMIT]
 
 
 def _set_speedup(row: Row, speedup: Estimate, min_effect: float) -> None:
@@ -142,7 +155,8 @@ def aggregates(repetitions: Sequence[Row], min_effect: float = MINIMUM_EFFECT) -
                 for field in ("real_time", "cpu_time", "bytes_per_second")
                 if getattr(repetitions[0], field) is not UNSET
             },
-            **dict.fromkeys(("real_time_low", "real_time_high", "limit_fraction")),
+            **dict.fromkeys(("real_time_low", "real_time_high")),
+            **dict.fromkeys(("limit_fraction", "limit_fraction_low", "limit_fraction_high")),
             **dict.fromkeys(("speedup", "speedup_low", "speedup_high", "verdict")),
         )
         for name, reduce in _AGGREGATES.items()
@@ -150,7 +164,7 @@ def aggregates(repetitions: Sequence[Row], min_effect: float = MINIMUM_EFFECT) -
     middle = rows["median"]
     _, middle.real_time_low, middle.real_time_high = median([r.real_time for r in repetitions])
     if fractions := [row.limit_fraction for row in repetitions if row.limit_fraction]:
-        middle.limit_fraction = statistics.median(fractions)
+        _set_limit(middle, median(fractions))
     if speedups := [row.speedup for row in repetitions if row.speedup]:
         _set_speedup(middle, median(speedups), min_effect)
     return list(rows.values())
