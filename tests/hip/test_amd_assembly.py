@@ -85,3 +85,7 @@ def test_aligned_swiglu_moves_each_threads_row_in_the_fewest_accesses(named):
             row_bytes = outputs * bits // 8
             opcode = f"global_{kind}_{widest_access(row_bytes)}"
             assert kernel.instructions[opcode] >= depth * max(row_bytes // 16, 1), kernel.name
+            # A bias comes 16 bytes at a time, and a block's scale is a byte.
+            others = {"global_load_dwordx4", "global_load_ubyte", "global_store_byte"}
+            used = {name for name in kernel.instructions if name.startswith(f"global_{kind}")}
+            assert used <= {opcode, *others}, kernel.name
