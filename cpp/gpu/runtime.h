@@ -78,7 +78,7 @@ const char* launch(void (*kernel)(Parameters...), int64_t blocks, int threads, c
 #if defined(KM_HIP)
   hipLaunchKernelGGL(kernel, unsigned(blocks), threads, 0, stream, arguments...);
 #else
-  kernel<<<unsigned(blocks), threads, 0, stream> > >(arguments...);
+  kernel<<<unsigned(blocks), threads, 0, stream>>>(arguments...);
 #endif
   return error_text(KM_GPU(GetLastError)());
 }
