@@ -81,11 +81,13 @@ def test_aligned_swiglu_moves_each_threads_row_in_the_fewest_accesses(named):
         codecs = re.findall(r"Codec<(\d+), (\d+)", kernel.name)[:2]
         in_bits, out_bits = (1 + int(exponent) + int(mantissa) for exponent, mantissa in codecs)
         outputs, depth = map(int, re.search(r"Layout<(\d+), (\d+)", kernel.name).groups())
+        # A block's scale is a byte. A bias has pairs of 4 or 8 bytes, read singly in joined rows.
+        pairs = 1 if re.search(r"Layout<(\w+, ){6}true", kernel.name) else outputs
+        others = {"global_load_ubyte", "global_store_byte"}
+        others |= {f"global_load_{widest_access(pairs * size)}" for size in (4, 8)}
         for kind, bits in (("load", 2 * in_bits), ("store", out_bits)):
             row_bytes = outputs * bits // 8
             opcode = f"global_{kind}_{widest_access(row_bytes)}"
             assert kernel.instructions[opcode] >= depth * max(row_bytes // 16, 1), kernel.name
-            # A bias comes 16 bytes at a time, and a block's scale is a byte.
-            others = {"global_load_dwordx4", "global_load_ubyte", "global_store_byte"}
             used = {name for name in kernel.instructions if name.startswith(f"global_{kind}")}
             assert used <= {opcode, *others}, kernel.name
