@@ -35,7 +35,7 @@ for n, offset, components, dtype in itertools.product(
         kernels.wave_prefix(x, "max", True, masks, kernel=kernel)
 
 for (rows, dim, offset), source in itertools.product(
-    [(3, 40, 0), (5, 36, 0), (7, 33, 0), (2, 64, 1)], [*oracle.FLOATS, *oracle.SCALED]
+    [(3, 40, 0), (5, 36, 0), (7, 33, 0), (2, 64, 1), (8, 33, 0)], [*oracle.FLOATS, *oracle.SCALED]
 ):
     data = rng.uniform(-12, 12, (rows, 2 * dim)).astype(np.float32)
     kernels.quantize(gpu.put(data[:, 1:], offset), source).dequantize()

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include <cfenv>
+#include <optional>
 
 #include "core/loop.h"
 #include "cpu/kernels.h"
@@ -33,10 +34,16 @@ uintptr_t capsule_address(nb::handle capsule) {
 
 km_kernel tuned_sum;
 
+void run_unlocked_if_long(km_kernel kernel, const km_call& call) {
+  constexpr int64_t kWorthUnlocking = 16 << 10;
+  std::optional<nb::gil_scoped_release> unlocked;
+  if (call.ints[0] >= kWorthUnlocking) unlocked.emplace();
+  kernel(&call);
+}
+
 // The whole path from an array to its sum, for calls so small that Python would dominate.
 // Returns None for anything but a contiguous NumPy array of float32.
 PyObject* sum_array(PyObject*, PyObject* object) {
-  constexpr int64_t kWorthUnlocking = 16 << 10;
   auto* array = reinterpret_cast<PyArrayObject*>(object);
   if (!PyArray_CheckExact(object) || PyArray_TYPE(array) != NPY_FLOAT32 ||
       !PyArray_ISCARRAY_RO(array)) {
@@ -46,13 +53,44 @@ PyObject* sum_array(PyObject*, PyObject* object) {
   double total;
   const km_call call{{PyArray_DATA(array)}, {&total}, {count}, {},
                      default_threads(),     nullptr,  nullptr};
-  if (count < kWorthUnlocking) {
-    tuned_sum(&call);
-  } else {
-    nb::gil_scoped_release unlocked;
-    tuned_sum(&call);
-  }
+  run_unlocked_if_long(tuned_sum, call);
   return PyFloat_FromDouble(total);
+}
+
+// The same for an elementwise kernel: map_arrays(kernel, code, dtype, out, *operands), where `code`
+// follows the count in ints. Returns None for whatever needs a copy or an error.
+PyObject* map_arrays(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+  constexpr int kFirstOperand = 4;
+  if (count <= kFirstOperand || count > kFirstOperand + KM_MAX_INPUTS) Py_RETURN_NONE;
+  const auto array_at = [&](int index) {
+    return reinterpret_cast<PyArrayObject*>(arguments[index]);
+  };
+  PyArrayObject* first = array_at(kFirstOperand);
+  const auto fits = [&](int index) {
+    return PyArray_CheckExact(arguments[index]) && PyArray_ISCARRAY_RO(array_at(index)) &&
+           reinterpret_cast<PyObject*>(PyArray_DESCR(array_at(index))) == arguments[2] &&
+           PyArray_SAMESHAPE(array_at(index), first);
+  };
+  for (int index = kFirstOperand; index < count; ++index) {
+    if (!fits(index)) Py_RETURN_NONE;
+  }
+  const bool has_out = arguments[3] != Py_None;
+  if (has_out && !(fits(3) && PyArray_ISWRITEABLE(array_at(3)))) Py_RETURN_NONE;
+  km_call call{
+      {},      {},     {PyArray_SIZE(first), PyLong_AsLong(arguments[1])}, {}, default_threads(),
+      nullptr, nullptr};
+  for (int index = kFirstOperand; index < count; ++index) {
+    call.in[index - kFirstOperand] = PyArray_DATA(array_at(index));
+    const auto apart =
+        has_out ? std::abs(PyArray_BYTES(array_at(index)) - PyArray_BYTES(array_at(3))) : 0;
+    if (apart > 0 && apart < PyArray_NBYTES(first)) Py_RETURN_NONE;
+  }
+  PyObject* out =
+      has_out ? Py_NewRef(arguments[3]) : PyArray_NewLikeArray(first, NPY_CORDER, nullptr, 0);
+  if (!out) return nullptr;
+  call.out[0] = PyArray_DATA(reinterpret_cast<PyArrayObject*>(out));
+  run_unlocked_if_long(reinterpret_cast<km_kernel>(PyLong_AsVoidPtr(arguments[0])), call);
+  return out;
 }
 
 // Zero unless the array is contiguous and its elements aligned.
@@ -62,7 +100,11 @@ uintptr_t address_of(nb::handle object) {
   return PyArray_ISCARRAY_RO(array) ? reinterpret_cast<uintptr_t>(PyArray_DATA(array)) : 0;
 }
 
-PyMethodDef raw_functions[] = {{"sum_array", sum_array, METH_O, nullptr}, {}};
+PyMethodDef raw_functions[] = {
+    {"sum_array", sum_array, METH_O, nullptr},
+    {"map_arrays", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(map_arrays)),
+     METH_FASTCALL, nullptr},
+    {}};
 
 }  // namespace
 }  // namespace km

@@ -113,13 +113,16 @@ def test_fp8_takes_its_scale_from_the_largest_result(library):
     assert_rounds_from(result, oracle.swiglu(x), "fp8")
 
 
-@pytest.mark.parametrize(("rows", "dim"), [(1500, 2048), (3001, 1023), (1, 3_100_001)])
+@pytest.mark.parametrize(
+    ("rows", "dim"), [(1500, 2048), (4001, 1023), (4004, 1023), (1, 3_200_001)]
+)
 @pytest.mark.parametrize("has_bias", [False, True])
 def test_shapes_that_are_shared_among_threads_and_streamed(device, rows, dim, has_bias):
     rng = np.random.default_rng(0)
     x = (rng.random((rows, 2 * dim), np.float32) * 24 - 12).astype(oracle.FLOATS["bf16"])
     bias = x[0] if has_bias else None
-    result = kernels.swiglu(device.put(x), device.put(bias) if has_bias else None, threads=3)
+    result = device.put(np.zeros((rows, dim), np.float32), offset=rows % 2)
+    kernels.swiglu(device.put(x), device.put(bias) if has_bias else None, threads=3, out=result)
     assert_rounds_from(device.get(result), oracle.swiglu(x, bias), "fp32")
 
 

@@ -67,6 +67,7 @@ def test_against_brute_force(device, dtype, is_masked):
         (700, 2),
         (333, 3),
         (130, 4),
+        *((100, components) for components in range(5, 10)),
         (70, 4, 4),
         (65, 131),
         (40, 600),
@@ -90,11 +91,23 @@ def test_the_identity_of_fp16_is_infinity(library):
     assert library.get(result).tolist() == [np.inf, np.inf]
 
 
-@pytest.mark.parametrize("components", [1, 3])
-def test_arrays_large_enough_for_threads_and_streaming(device, components):
-    x = random_values(np.random.default_rng(0), (110_000, 32, components), np.dtype("i4"))
-    result = kernels.wave_prefix(device.put(x.reshape(-1, components)), "max", threads=3)
-    assert np.array_equal(device.get(result).reshape(x.shape), np.maximum.accumulate(x, axis=1))
+@pytest.mark.parametrize(("dtype", "components"), [("i4", 1), ("i4", 3), ("i2", 3), ("i1", 5)])
+@pytest.mark.parametrize("offset", [0, 3])
+def test_arrays_large_enough_for_threads_and_streaming(device, dtype, components, offset):
+    x = random_values(np.random.default_rng(0), (110_001, 32, components), np.dtype(dtype))
+    lanes = x.reshape(-1, components)
+    out = device.put(np.zeros_like(lanes), offset)
+    kernels.wave_prefix(device.put(lanes), "max", threads=3, out=out)
+    assert np.array_equal(device.get(out).reshape(x.shape), np.maximum.accumulate(x, axis=1))
+
+
+@given(st.integers(0, 2**32), st.integers(0, 95), st.integers(0, 31))
+def test_one_flipped_bit_spoils_a_partition(device, seed, lane, bit):
+    masks, x = random_masks(np.random.default_rng(seed), 96), device.put(np.ones(96, np.int8))
+    assert (device.get(kernels.wave_prefix(x, "max", masks=device.put(masks))) == 1).all()
+    masks[lane] ^= np.uint32(1 << bit)
+    with pytest.raises(ValueError, match="no partition"):
+        kernels.wave_prefix(x, "max", masks=device.put(masks))
 
 
 @pytest.mark.parametrize("shape", [(0,), (0, 3), (5, 0)])

@@ -7,6 +7,24 @@ namespace km::KM_ISA {
 
 using Shorts = Vector<int16_t>;
 
+#if defined(__AVX512F__)
+// Of the results rounded down and up, the odd one can be rounded again without a false tie.
+KM_INLINE Ints vector_fma(Ints a, Ints b, Ints c) {
+  const auto in_upper_half = [&](auto decode) KM_LAMBDA {
+    const Floats x = decode(a), y = decode(b), z = decode(c);
+    const auto down =
+        (Ints)_mm512_fmadd_round_ps(x, y, z, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    const auto up = (Ints)_mm512_fmadd_round_ps(x, y, z, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
+    const __mmask16 is_odd = _mm512_test_epi32_mask((X86Ints)down, _mm512_set1_epi32(1));
+    const auto odd = (Vector<uint32_t>)_mm512_mask_blend_epi32(is_odd, (X86Ints)up, (X86Ints)down);
+    // A NaN's lower half is zero here, so nothing carries into it.
+    return odd + 0x7FFF + (odd >> 16 & 1);
+  };
+  const auto even = in_upper_half([](Ints codes) KM_LAMBDA { return (Floats)(codes << 16); });
+  const auto odd = in_upper_half([](Ints codes) KM_LAMBDA { return (Floats)(codes & ~0xFFFF); });
+  return (Ints)(even >> 16 | (odd & 0xFFFF0000));
+}
+#else
 __attribute__((noinline)) inline Ints fma_lane_by_lane(Ints a, Ints b, Ints c) {
   Shorts result;
   for (int i = 0; i < 2 * kLanes; ++i)
@@ -30,6 +48,7 @@ KM_INLINE Ints vector_fma(Ints a, Ints b, Ints c) {
   };
   return half(0) | half(16);
 }
+#endif
 
 inline const char* tuned_bf16_math(const km_call* call) {
   return dispatch_bf16_math(call->ints[1], [call](auto math) -> const char* {

@@ -45,6 +45,22 @@ KM_INLINE Floats decode(Ints codes) {
   return Element::template decode<Floats>(codes);
 }
 
+// Loads 2 * kLanes E4M3 codes as bfloat16 codes, which hold their values exactly.
+#if defined(__AVX512F__)
+KM_INLINE Ints load_e4m3_as_bf16(const uint8_t* from) {
+  using Shorts = Vector<int16_t>;
+  const auto codes = (Shorts)_mm512_cvtepi8_epi16(load<__m256i>(from));
+  // Counting from NaN puts it beside zero and the subnormals, which all need the table.
+  const Shorts rank = (codes + 1) & 0x7F;
+  const Shorts table = {0x7FC0, 0, 0x3B00, 0x3B80, 0x3BC0, 0x3C00, 0x3C20, 0x3C40, 0x3C60};
+  const Shorts normal = (rank << 4) + int16_t((E4m3::kRebias >> 16) - 16);
+  const __mmask32 is_special = _mm512_cmplt_epi16_mask((X86Ints)rank, _mm512_set1_epi16(9));
+  const auto size = (Shorts)_mm512_mask_permutexvar_epi16((X86Ints)normal, is_special,
+                                                          (X86Ints)rank, (X86Ints)table);
+  return (Ints)(size | (codes & int16_t(-0x8000)));
+}
+#endif
+
 template <class Element, Order Wanted>
 KM_INLINE Pair read_pair(const uint8_t* from) {
   if constexpr (std::is_same_v<Element, Fp32> || std::is_same_v<Element, Fp16>) {
@@ -54,6 +70,12 @@ KM_INLINE Pair read_pair(const uint8_t* from) {
     if constexpr (Wanted == Order::kHalves) return {a, b};
     return {shuffle<EveryOther<0>>(a, b), shuffle<EveryOther<1>>(a, b)};
   } else {
+#if defined(__AVX512F__)
+    if constexpr (std::is_same_v<Element, E4m3>) {
+      const Ints widened = load_e4m3_as_bf16(from);
+      return read_pair<Bf16, Wanted>(reinterpret_cast<const uint8_t*>(&widened));
+    }
+#endif
     Ints both;
     if constexpr (Element::kBits == 16) {
       both = load<Ints>(from);

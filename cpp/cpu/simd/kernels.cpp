@@ -7,6 +7,7 @@
 #include "cpu/simd/relu.h"
 #include "cpu/simd/rowwise.h"
 #include "cpu/simd/sum.h"
+#include "cpu/simd/wave_masks.h"
 #include "cpu/simd/wave_prefix.h"
 #include "ops/convert.h"
 

@@ -4,8 +4,12 @@
 #include "cpu/simd/codec.h"
 #include "cpu/simd/elementwise.h"
 #include "cpu/simd/math.h"
+#include "cpu/simd/output.h"
 
 namespace km::KM_ISA {
+
+// Whether a short block can come only at the very end.
+KM_INLINE bool is_regular(const Rowwise& job) { return job.rows == 1 || job.dim % kBlock == 0; }
 
 template <class Formula, class In, class Out>
 class RowwiseKernel {
@@ -15,7 +19,7 @@ class RowwiseKernel {
         formula_(formula),
         pitch_(Pitches::of<Formula, In, Out>(job.dim)),
         bias_bytes_(job.bias_bytes()),
-        streams_(streams),
+        streams_(Out::kBits >= 16 && streams),
         in_scale_(In::kTensorScaled ? job.input_tensor_scale() : 1),
         out_scale_(Out::kTensorScaled ? OutputScale{*job.out_scale, 1 / *job.out_scale}
                                       : OutputScale{}) {}
@@ -23,13 +27,15 @@ class RowwiseKernel {
   // Blocks are counted across rows.
   KM_INLINE void run(int64_t begin, int64_t end) const {
     const int64_t blocks = pitch_.out_scales, full_blocks = job_.dim / kBlock;
+    Output::Stage stage;
+    Output output(at(begin / blocks, begin % blocks).out, streams_, is_regular(job_), stage);
     for (int64_t row = begin / blocks; row * blocks < end; ++row) {
       const int64_t first = greater<int64_t>(begin - row * blocks, 0);
       const int64_t last = lesser(end - row * blocks, blocks);
-      run_full(at(row, first), lesser(last, full_blocks) - first);
-      if (last > full_blocks) run_short(at(row, full_blocks), int(job_.dim % kBlock));
+      run_full(at(row, first), lesser(last, full_blocks) - first, output);
+      if (last > full_blocks) run_short(at(row, full_blocks), int(job_.dim % kBlock), output);
     }
-    if (streams_) end_streaming();
+    output.finish();
   }
 
  private:
@@ -102,34 +108,37 @@ class RowwiseKernel {
     }
   }
 
-  KM_INLINE void run_full(Cursor cursor, int64_t blocks) const {
-    const bool streams = Out::kBits >= 16 && streams_ && is_aligned(cursor.out, kPieceBytes);
-    for (int64_t block = 0; block < blocks; ++block) {
+  // Encoding trails computing by a block. In one step, the chain from a load through the block's
+  // peak to a store is longer than the CPU can look ahead.
+  KM_INLINE void run_full(Cursor cursor, int64_t blocks, Output& output) const {
+    if (blocks <= 0) return;
+    Floats pending[kVectors];
+    const auto compute_next = [&](Floats* results) KM_LAMBDA {
       KM_UNROLL for (int line = 0; line < kInBytes; line += kLineBytes) {
         __builtin_prefetch(cursor.in + line + kFarPrefetchDistance);
       }
-      Floats results[kVectors];
       compute(cursor, results);
-      if (streams) {
-        alignas(kLineBytes) uint8_t codes[kOutBytes];
-        encode(results, codes, cursor.out_scale);
-        stream_in_pieces(cursor.out, codes);
-      } else {
-        KM_UNROLL for (int line = 0; line < kOutBytes; line += kLineBytes) {
-          __builtin_prefetch(cursor.out + line + kPrefetchDistance, 1);
-        }
-        encode(results, cursor.out, cursor.out_scale);
-      }
       cursor.in += kInBytes;
       cursor.bias += kInputs * bias_bytes_;
-      cursor.out += kOutBytes;
       if (In::kBlockScaled) cursor.in_scales += kArity;
+    };
+    compute_next(pending);
+    for (int64_t block = 1; block <= blocks; ++block) {
+      Floats results[kVectors];
+      KM_UNROLL for (int i = 0; i < kVectors; ++i) results[i] = pending[i];
+      if (block < blocks) compute_next(pending);
+      alignas(kLineBytes) uint8_t codes[kOutBytes];
+      encode(results, codes, cursor.out_scale);
+      KM_UNROLL for (int line = 0; line < kOutBytes; line += kLineBytes) {
+        if (!streams_) __builtin_prefetch(output.room() + line + kPrefetchDistance, 1);
+      }
+      output.put(codes);
       if (Out::kBlockScaled) cursor.out_scale += 1;
     }
   }
 
   // A row's last block goes through copies, so that nothing past a buffer is touched.
-  KM_INLINE void run_short(const Cursor& cursor, int outputs) const {
+  KM_INLINE void run_short(const Cursor& cursor, int outputs, Output& output) const {
     const int inputs = outputs * kArity;
     uint8_t in[kInBytes] = {}, scales[kArity] = {}, bias[kInputs * 4] = {}, codes[kOutBytes];
     __builtin_memcpy(in, cursor.in, In::bytes(inputs));
@@ -139,7 +148,8 @@ class RowwiseKernel {
     compute({in, scales, bias, nullptr, nullptr}, results);
     __builtin_memset(reinterpret_cast<uint8_t*>(results) + outputs * 4, 0, (kBlock - outputs) * 4);
     encode(results, codes, cursor.out_scale);
-    __builtin_memcpy(cursor.out, codes, Out::row_bytes(outputs));
+    __builtin_memcpy(output.room(), codes, Out::row_bytes(outputs));
+    output.advance(Out::row_bytes(outputs));
   }
 
   const Rowwise job_;
@@ -163,9 +173,9 @@ const char* tuned_rowwise(const km_call* call) {
       job.rows = 1;
       job.dim = outputs;
     }
-    // Ordinary stores to the short blocks would share lines with streaming ones, which is slow.
+    // Arithmetic bounds the narrow outputs, so staging ragged rows of them would only add to it.
     const bool streams =
-        (job.rows == 1 || job.dim % kBlock == 0) &&
+        (is_regular(job) || Out::kBits == 32) &&
         In::bytes(outputs * Formula::kArity) + Out::bytes(outputs) >= kStreamingBytes;
     // An output takes about as long as summing this many bytes.
     constexpr int kWorkBytes = 16 * Formula::kArity;

@@ -42,16 +42,17 @@ constexpr int kVectorBytes = 16;
 constexpr int kLanes = kVectorBytes / 4;
 constexpr int kLineBytes = 64;
 
-template <class Lane, int Bytes>
+template <class Lane, int Size>
 struct VectorOf {
-  typedef Lane type __attribute__((vector_size(Bytes)));
+  typedef Lane type __attribute__((vector_size(Size)));
 };
-template <class Lane, int Bytes = kVectorBytes>
-using Vector = typename VectorOf<Lane, Bytes>::type;
+template <class Lane, int Size = kVectorBytes>
+using Vector = typename VectorOf<Lane, Size>::type;
 
 using Floats = Vector<float>;
 using Doubles = Vector<double>;
 using Ints = Vector<int32_t>;
+using Bytes = Vector<uint8_t>;
 
 template <class T>
 KM_INLINE T load(const void* from) {
@@ -71,28 +72,16 @@ KM_INLINE void stream(void* to, T value) {
 #if defined(__x86_64__)
   if constexpr (sizeof value == 16) {
     _mm_stream_ps(static_cast<float*>(to), bit_cast<__m128>(value));
+#if defined(__AVX2__)
+  } else if constexpr (sizeof value == 32) {
+    _mm256_stream_ps(static_cast<float*>(to), bit_cast<__m256>(value));
+#endif
   } else {
     KM_X86(stream_ps)(static_cast<float*>(to), bit_cast<Floats>(value));
   }
 #else
   store(to, value);
 #endif
-}
-
-// Pieces this small suit any allocator's alignment, and the CPU joins them into whole lines.
-constexpr int kPieceBytes = 16;
-
-template <class T>
-KM_INLINE void stream_in_pieces(uint8_t* to, const T& value) {
-  const auto stream_as = [&](auto piece) KM_LAMBDA {
-    KM_UNROLL for (size_t at = 0; at < sizeof value; at += sizeof piece) {
-      stream(to + at, load<decltype(piece)>(reinterpret_cast<const uint8_t*>(&value) + at));
-    }
-  };
-  if constexpr (sizeof value % kVectorBytes == 0) {
-    if (is_aligned(to, kVectorBytes)) return stream_as(Ints{});
-  }
-  stream_as(Vector<int32_t, kPieceBytes>{});
 }
 
 KM_INLINE void end_streaming() {
@@ -204,6 +193,52 @@ KM_INLINE void store_narrowed(void* to, Ints wide) {
   }
 #else
   store(to, __builtin_convertvector(wide, Vector<Narrow, kLanes * sizeof(Narrow)>));
+#endif
+}
+
+// Bytes can be rearranged cheaply only within pieces of a vector this long.
+constexpr int kPieceBytes = 16;
+
+KM_INLINE Bytes load_pieces(const uint8_t* from, [[maybe_unused]] int pitch) {
+#if defined(__AVX2__)
+  const auto two = [pitch](const uint8_t* at) KM_LAMBDA {
+    return _mm256_set_m128i(load<__m128i>(at + pitch), load<__m128i>(at));
+  };
+#endif
+#if defined(__AVX512F__)
+  return (Bytes)_mm512_inserti64x4(_mm512_castsi256_si512(two(from)), two(from + 2 * pitch), 1);
+#elif defined(__AVX2__)
+  return (Bytes)two(from);
+#else
+  return load<Bytes>(from);
+#endif
+}
+
+// In order, so that each piece writes over what the last left beyond `pitch`.
+KM_INLINE void store_pieces(uint8_t* to, [[maybe_unused]] int pitch, Bytes pieces) {
+#if defined(__AVX512F__)
+  store(to, _mm512_castsi512_si128((X86Ints)pieces));
+  store(to + pitch, _mm512_extracti32x4_epi32((X86Ints)pieces, 1));
+  store(to + 2 * pitch, _mm512_extracti32x4_epi32((X86Ints)pieces, 2));
+  store(to + 3 * pitch, _mm512_extracti32x4_epi32((X86Ints)pieces, 3));
+#elif defined(__AVX2__)
+  store(to, _mm256_castsi256_si128((X86Ints)pieces));
+  store(to + pitch, _mm256_extracti128_si256((X86Ints)pieces, 1));
+#else
+  store(to, pieces);
+#endif
+}
+
+// Byte i of each piece becomes that piece's byte sources[i].
+KM_INLINE Bytes permute_pieces(Bytes pieces, Bytes sources) {
+#if defined(__AVX2__)
+  return (Bytes)KM_X86(shuffle_epi8)((X86Ints)pieces, (X86Ints)sources);
+#elif defined(__aarch64__)
+  return vqtbl1q_u8(pieces, sources);
+#else
+  Bytes result = {};
+  for (int i = 0; i < kPieceBytes; ++i) result[i] = pieces[sources[i]];
+  return result;
 #endif
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/simd/elementwise.h"
+#include "cpu/simd/output.h"
 #include "ops/wave_prefix.h"
 
 namespace km::KM_ISA {
@@ -21,12 +22,19 @@ struct UpOne {
   static constexpr int source(int lane) { return Lanes - 1 + lane; }
 };
 
-template <int Span = 1, class Keys>
+// `Lanes` is the same vector, cut into lanes that each hold all their components.
+template <class Lanes, class Pattern, class Keys>
+KM_INLINE Keys move_lanes(Keys a, Keys b) {
+  return (Keys)shuffle<Pattern>((Lanes)a, (Lanes)b);
+}
+
+template <class Lanes, int Span = 1, class Keys>
 KM_INLINE Keys scan_lanes(Keys keys) {
-  if constexpr (Span * sizeof keys[0] == sizeof keys) {
+  if constexpr (Span * sizeof Lanes{}[0] == sizeof keys) {
     return keys;
   } else {
-    return scan_lanes<2 * Span>(greater(keys, shuffle<LastOfLowerHalf<Span>>(keys, keys)));
+    const Keys lower = move_lanes<Lanes, LastOfLowerHalf<Span>>(keys, keys);
+    return scan_lanes<Lanes, 2 * Span>(greater(keys, lower));
   }
 }
 
@@ -34,29 +42,90 @@ KM_INLINE Keys scan_lanes(Keys keys) {
 template <class Order, int Least = kWave * sizeof(typename Order::Value)>
 using ChunkOf = Vector<typename Order::Value, (Least < kVectorBytes ? Least : kVectorBytes)>;
 
-template <class T>
-KM_INLINE void write(uint8_t* to, T value, bool streams) {
-  streams ? stream_in_pieces(to, value) : store(to, value);
+// Spreads lanes of `bytes` to the size of `Lane`, and packs them again, 16 bytes at a time.
+template <class Lane>
+class Padding {
+ public:
+  KM_INLINE explicit Padding(int bytes) : piece_bytes_(kPieceBytes / kSize * bytes) {
+    for (int i = 0; i < kVectorBytes; ++i) {
+      const int at = i % kPieceBytes;
+      spreading_[i] = at / kSize * bytes + at % kSize;
+      packing_[i] = (at / bytes * kSize + at % bytes) % kPieceBytes;
+    }
+  }
+
+  // Both touch a few bytes past the last lane.
+  KM_INLINE Bytes load(const uint8_t* from) const {
+    return permute_pieces(load_pieces(from, piece_bytes_), spreading_);
+  }
+  KM_INLINE void store(uint8_t* to, Bytes lanes) const {
+    store_pieces(to, piece_bytes_, permute_pieces(lanes, packing_));
+  }
+
+ private:
+  static constexpr int kSize = sizeof(Lane);
+  int piece_bytes_;
+  Bytes spreading_, packing_;
+};
+
+// Under full masks, lanes that fit in a `Lane` are neighbours in a vector.
+template <class Lane, bool IsPadded, class Order>
+void scan_short_lanes(const Order order, const WaveCall job, Slice waves, bool streams) {
+  using Keys = ChunkOf<Order, kWave * sizeof(Lane)>;
+  using Lanes = Vector<Lane, sizeof(Keys)>;
+  constexpr int kCount = sizeof(Keys) / sizeof(Lane);
+  const int lane_bytes = IsPadded ? job.components * sizeof order.flip : sizeof(Lane);
+  const int64_t wave_bytes = kWave * lane_bytes;
+  const Padding<Lane> padding(lane_bytes);
+  Output::Stage stage;
+  Output output(job.out + waves.begin * wave_bytes, streams, !IsPadded, stage);
+  for (int64_t wave = waves.begin; wave < waves.end; ++wave) {
+    Keys carry = splat<Keys>(Order::kIdentity);
+    KM_UNROLL for (int lane = 0; lane < kWave; lane += kCount) {
+      const uint8_t* from = job.in + wave * wave_bytes + lane * lane_bytes;
+      if (lane * sizeof(Lane) % kLineBytes == 0) __builtin_prefetch(from + kFarPrefetchDistance);
+      Keys values;
+      if constexpr (IsPadded) {
+        values = (Keys)padding.load(from);
+      } else {
+        values = load<Keys>(from);
+      }
+      const Keys running = greater(carry, scan_lanes<Lanes>(order.key(values)));
+      const Keys result =
+          order.bits(job.is_exclusive ? move_lanes<Lanes, UpOne<kCount>>(carry, running) : running);
+      if constexpr (IsPadded) {
+        padding.store(output.room() + lane * lane_bytes, (Bytes)result);
+      } else {
+        output.put(result);
+      }
+      carry = move_lanes<Lanes, LastLane<kCount>>(running, running);
+    }
+    if (IsPadded) output.advance(wave_bytes);
+  }
+  output.finish();
 }
 
-// Scalars under full masks: neighbouring lanes are neighbours in a vector.
 template <class Order>
-void scan_scalars(const Order order, const WaveCall job, Slice waves, bool streams) {
-  using Keys = ChunkOf<Order>;
-  constexpr int kWaveBytes = kWave * sizeof order.flip, kBytes = sizeof(Keys);
-  constexpr int kCount = kBytes / sizeof order.flip;
-  for (int64_t wave = waves.begin * kWaveBytes; wave < waves.end * kWaveBytes; wave += kWaveBytes) {
-    Keys carry = splat<Keys>(Order::kIdentity);
-    KM_UNROLL for (int offset = 0; offset < kWaveBytes; offset += kBytes) {
-      if (offset % kLineBytes == 0)
-        __builtin_prefetch(job.in + wave + offset + kFarPrefetchDistance);
-      const Keys running =
-          greater(carry, scan_lanes(order.key(load<Keys>(job.in + wave + offset))));
-      const Keys result =
-          order.bits(job.is_exclusive ? shuffle<UpOne<kCount>>(carry, running) : running);
-      write(job.out + wave + offset, result, streams);
-      carry = shuffle<LastLane<kCount>>(running, running);
-    }
+void scan_slowly(const Order order, const WaveCall& job, int64_t wave) {
+  for (int64_t c = 0; c < job.components; ++c) scan_in_memory(order, job, wave, c);
+}
+
+// Finds the narrowest integer, from `Lane` up, that holds a lane.
+template <class Lane, class Order>
+void scan_in_vectors(const Order order, const WaveCall& job, Slice waves, bool streams) {
+  const size_t lane_bytes = job.components * sizeof order.flip;
+  if (lane_bytes == sizeof(Lane)) return scan_short_lanes<Lane, false>(order, job, waves, streams);
+  if constexpr (sizeof(Lane) < sizeof(int64_t)) {
+    using Wider = std::conditional_t<sizeof(Lane) == 1, int16_t,
+                                     std::conditional_t<sizeof(Lane) == 2, int32_t, int64_t>>;
+    if (lane_bytes > sizeof(Lane)) return scan_in_vectors<Wider>(order, job, waves, streams);
+  }
+  if constexpr (sizeof(Lane) > 2 * sizeof order.flip) {
+    if (waves.begin == waves.end) return;
+    // The last wave has nothing after it that padding may touch.
+    --waves.end;
+    scan_short_lanes<Lane, true>(order, job, waves, streams);
+    scan_slowly(order, job, waves.end);
   }
 }
 
@@ -77,14 +146,14 @@ struct AsKeys {
 
 // Any other wave, one lane at a time with its components side by side in a vector. A lane narrower
 // than the vector reads and writes past its own end, and the next lane then writes over that.
-template <int Bytes, bool HasMasks, bool IsExclusive, class Order>
+template <int Width, bool HasMasks, bool IsExclusive, class Order>
 KM_INLINE void scan_components(const Order order, const uint8_t* in, const uint32_t* masks,
                                uint8_t* out, int64_t lane_bytes) {
-  using Keys = Vector<typename Order::Value, Bytes>;
+  using Keys = Vector<typename Order::Value, Width>;
   Keys history[1 + kWave];
   history[0] = splat<Keys>(Order::kIdentity);
-  for (int64_t chunk = 0; chunk < lane_bytes; chunk += Bytes) {
-    int64_t at = greater<int64_t>(lesser(chunk, lane_bytes - Bytes), 0);
+  for (int64_t chunk = 0; chunk < lane_bytes; chunk += Width) {
+    int64_t at = greater<int64_t>(lesser(chunk, lane_bytes - Width), 0);
     Keys running = history[0];
     _Pragma("GCC unroll 4") for (int lane = 0; lane < kWave; ++lane, at += lane_bytes) {
       const Keys before = HasMasks ? history[1 + previous_lane(masks[lane], lane)] : running;
@@ -95,17 +164,17 @@ KM_INLINE void scan_components(const Order order, const uint8_t* in, const uint3
   }
 }
 
-template <int Bytes, class Order>
+template <int Width, class Order>
 void scan_wave(const Order order, const WaveCall& job, int64_t wave, const uint8_t* in,
                uint8_t* out) {
   const int64_t lane_bytes = job.components * sizeof(typename Order::Value);
   const uint32_t* masks = job.masks ? job.masks + wave * kWave : nullptr;
   if (job.is_exclusive) {
-    masks ? scan_components<Bytes, true, true>(order, in, masks, out, lane_bytes)
-          : scan_components<Bytes, false, true>(order, in, masks, out, lane_bytes);
+    masks ? scan_components<Width, true, true>(order, in, masks, out, lane_bytes)
+          : scan_components<Width, false, true>(order, in, masks, out, lane_bytes);
   } else {
-    masks ? scan_components<Bytes, true, false>(order, in, masks, out, lane_bytes)
-          : scan_components<Bytes, false, false>(order, in, masks, out, lane_bytes);
+    masks ? scan_components<Width, true, false>(order, in, masks, out, lane_bytes)
+          : scan_components<Width, false, false>(order, in, masks, out, lane_bytes);
   }
 }
 
@@ -124,6 +193,8 @@ void scan_waves(const Order order, const WaveCall job, Slice waves, bool streams
   }
   // Staged, the keys are made and unmade on whole vectors, and the output can stream.
   alignas(kLineBytes) uint8_t keys[kStageBytes + kLineBytes], scanned[kStageBytes + kLineBytes];
+  Output::Stage stage;
+  Output output(job.out + waves.begin * wave_bytes, streams, true, stage);
   const int64_t batch = ceil_div(kLeastBatchBytes, wave_bytes);
   for (int64_t first = waves.begin; first < waves.end; first += batch) {
     const int64_t start = first * wave_bytes, bytes = lesser(batch, waves.end - first) * wave_bytes;
@@ -141,55 +212,10 @@ void scan_waves(const Order order, const WaveCall job, Slice waves, bool streams
       }
     }
     for (int64_t at = 0; at < bytes; at += kChunkBytes) {
-      write(job.out + start + at, order.bits(load<Chunk>(scanned + at)), streams);
+      output.put(order.bits(load<Chunk>(scanned + at)));
     }
   }
-}
-
-constexpr int kShortLaneBytes = 8;
-
-// Under full masks, lanes this short would waste most of a vector. So each pass combines whole
-// vectors loaded some lanes apart, and identities in front of each wave keep the waves apart.
-template <class Order>
-void scan_short_lanes(const Order order, const WaveCall job, Slice waves, bool streams) {
-  using Chunk = ChunkOf<Order>;
-  constexpr int kStages = 8, kPadBytes = 3 * kLineBytes,
-                kPitch = kPadBytes + kWave * kShortLaneBytes;
-  const int lane = int(job.components * sizeof order.flip), wave_bytes = kWave * lane;
-  const int delay = job.is_exclusive ? lane : 0;
-  alignas(kLineBytes) uint8_t even[kStages * kPitch], odd[kStages * kPitch];
-  for (size_t at = 0; at < sizeof even; at += sizeof(Chunk)) {
-    store(even + at, splat<Chunk>(Order::kIdentity));
-    store(odd + at, splat<Chunk>(Order::kIdentity));
-  }
-  const auto best_of_two = [](const uint8_t* at, int step) KM_LAMBDA {
-    return greater(load<Chunk>(at), load<Chunk>(at - step));
-  };
-  const auto best_of_four = [&](const uint8_t* at, int step) KM_LAMBDA {
-    return greater(best_of_two(at, step), best_of_two(at - 2 * step, step));
-  };
-  // Each pass trails the last by two waves: its loads could not be served from fresher stores,
-  // and memory stays busy throughout.
-  for (int64_t leader = waves.begin; leader < waves.end + 6; ++leader) {
-    const auto pass = [&](int64_t wave, auto visit) KM_LAMBDA {
-      if (wave < waves.begin || wave >= waves.end) return;
-      for (int at = 0; at < wave_bytes; at += sizeof(Chunk)) {
-        visit(wave * wave_bytes + at, int(wave & (kStages - 1)) * kPitch + kPadBytes + at);
-      }
-    };
-    pass(leader, [&](int64_t at, int staged) KM_LAMBDA {
-      __builtin_prefetch(job.in + at + kFarPrefetchDistance);
-      store(even + staged, order.key(load<Chunk>(job.in + at)));
-    });
-    pass(leader - 2, [&](int64_t, int staged) KM_LAMBDA {
-      store(odd + staged, best_of_four(even + staged - delay, lane));
-    });
-    pass(leader - 4, [&](int64_t, int staged)
-                         KM_LAMBDA { store(even + staged, best_of_four(odd + staged, 4 * lane)); });
-    pass(leader - 6, [&](int64_t at, int staged) KM_LAMBDA {
-      write(job.out + at, order.bits(best_of_two(even + staged, 16 * lane)), streams);
-    });
-  }
+  output.finish();
 }
 
 inline const char* tuned_wave_prefix(const km_call* call) {
@@ -198,33 +224,17 @@ inline const char* tuned_wave_prefix(const km_call* call) {
     const int64_t lane_bytes = job.components * sizeof order.flip, bytes = job.lanes * lane_bytes;
     if (bytes == 0) return nullptr;
     const int64_t body = job.lanes / kWave;
-    const bool streams = 2 * bytes >= kStreamingBytes && is_aligned(job.out, kPieceBytes);
+    const bool streams = 2 * bytes >= kStreamingBytes;
     for_each_slice(body, 2, team_for(2 * bytes, call->threads), [&](Slice waves) {
-      if (job.masks || lane_bytes > kShortLaneBytes) {
+      if (job.masks || lane_bytes > int64_t{sizeof(int64_t)}) {
         scan_waves(order, job, waves, streams);
-      } else if (job.components > 1) {
-        scan_short_lanes(order, job, waves, streams);
       } else {
-        scan_scalars(order, job, waves, streams);
+        scan_in_vectors<decltype(order.flip)>(order, job, waves, streams);
       }
-      if (streams) end_streaming();
     });
-    for (int64_t c = 0; job.lanes % kWave && c < job.components; ++c)
-      scan_in_memory(order, job, body, c);
+    if (job.lanes % kWave) scan_slowly(order, job, body);
     return nullptr;
   });
-}
-
-// Leaves the int64 in out[0] alone, or sets it to the first lane whose mask fits no partition.
-inline const char* check_masks(const km_call* call) {
-  const auto* masks = static_cast<const uint32_t*>(call->in[0]);
-  for (int64_t index = 0; index < call->ints[0]; ++index) {
-    if (!fits_partition(masks, call->ints[0], index)) {
-      *static_cast<int64_t*>(call->out[0]) = index;
-      break;
-    }
-  }
-  return nullptr;
 }
 
 }  // namespace km::KM_ISA

@@ -4,7 +4,7 @@ from typing import Any
 
 from kernelmark import values
 from kernelmark.formats import FORMATS, NO_FORMAT, Array
-from kernelmark.kernels.launch import Launch, float_format, map_directly
+from kernelmark.kernels.launch import DirectMap, Launch, float_format
 from kernelmark.kernels.libraries import LIBRARY_OF
 from kernelmark.kernels.quantized import (
     Quantized,
@@ -17,13 +17,14 @@ from kernelmark.kernels.quantized import (
 
 SWIGLU_OUTPUTS = ("fp32", "fp16", "bf16", "fp8", "mxfp4")
 _read_output = values.Choice(*SWIGLU_OUTPUTS)
+_direct_relu = DirectMap("relu", lambda format: format.id).apply
 
 
 def relu(
     x: Array, *, out: Array = None, kernel: str | None = None, threads: int | None = None
 ) -> Array:
     """max(x, 0) of float32, float16 or bfloat16 values, keeping NaN. `out` may be `x`."""
-    if kernel is None and threads is None and (done := map_directly("relu", x, out)) is not None:
+    if kernel is None and threads is None and (done := _direct_relu(out, x)) is not None:
         return done
     launch = Launch(x)
     format = float_format(launch.dtype, "x")

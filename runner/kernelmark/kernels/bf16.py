@@ -1,15 +1,28 @@
 """The bfloat16 built-ins, bit-exact."""
 
 from kernelmark.formats import Array, dtype_named
-from kernelmark.kernels.launch import Launch
+from kernelmark.kernels.launch import DirectMap, Launch
 
 # In the order of Bf16Function in cpp/ops/bf16_math.h.
 OPERAND_COUNTS = {"fabs": 1, "fmin": 2, "fmax": 2, "fma": 3}
 
 
+def _direct(code: int) -> DirectMap:
+    return DirectMap("bf16_math", lambda format: code if format.name == "bf16" else None)
+
+
+_DIRECT = {function: _direct(code).apply for code, function in enumerate(OPERAND_COUNTS)}
+
+
 def _apply(
     function: str, operands: tuple[Array, ...], out: Array, kernel: str | None, threads: int | None
 ) -> Array:
+    if (
+        kernel is None
+        and threads is None
+        and (done := _DIRECT[function](out, *operands)) is not None
+    ):
+        return done
     launch = Launch(operands[0])
     if launch.dtype != dtype_named("bfloat16"):
         raise TypeError(f"a must be bfloat16, not {launch.dtype}")

@@ -5,6 +5,7 @@ import importlib
 import math
 import operator
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -71,27 +72,43 @@ def _scratch(library: Library, device: int, owner: object) -> Array:
     return scratch
 
 
-def map_directly(op: str, x: Array, out: Array) -> Array:
-    """The usual call of a tuned kernel with one float input, at half the host time of a Launch.
+class DirectMap:
+    """The usual call of a tuned elementwise kernel, at a fraction of the host time of a Launch."""
 
-    Returns None, having done nothing, for whatever needs a copy or an error.
-    """
-    library = LIBRARY_OF[type(x)]
-    if out is None:
-        out = library.empty_like(x)
-    if type(out) is not type(x) or not (twins := library.inspect_twins(x, out)):
-        return None
-    source, target, dtype, device = twins
-    size, format = x.nbytes, _as_format(dtype)
-    if format is None or 0 < abs(source - target) < size:
-        return None
-    call, entry = _find_kernel(op, None, "cpu" if device == HOST else library.gpu_backend)
-    ints = (size * 8 // format.bits, format.id)
-    if device == HOST:
-        call(entry, (source,), (target,), ints, (), 0)
-    else:
-        call(entry, (source,), (target,), ints, (), device, library.stream(device), 0)
-    return out
+    def __init__(self, op: str, code_for: Callable[[Format], int | None]) -> None:
+        """`code_for` gives what follows the count in `ints`, or None for a format not taken."""
+        self._op, self._host_kernel = op, _find_kernel(op, None, "cpu")[1]
+        self._code_of = functools.cache(
+            lambda dtype: code_for(f) if (f := _as_format(dtype)) else None
+        )
+
+    def apply(self, out: Array, x: Array, *others: Array) -> Array:
+        """Returns None, having done nothing, for whatever needs a copy or an error."""
+        if type(x) is np.ndarray:
+            if (code := self._code_of(dtype := x.dtype)) is None:
+                return None
+            return _core.map_arrays(self._host_kernel, code, dtype, out, x, *others)
+        library = LIBRARY_OF[type(x)]
+        if out is None:
+            out = library.empty_like(x)
+        sources: tuple[int, ...] = ()
+        size = x.nbytes
+        for operand in (x, *others):
+            if type(out) is not type(operand) or not (twins := library.inspect_twins(operand, out)):
+                return None
+            source, target, dtype, device = twins
+            if 0 < abs(source - target) < size:
+                return None
+            sources += (source,)
+        if (code := self._code_of(dtype)) is None:
+            return None
+        ints = (size // dtype.itemsize, code)
+        if device == HOST:
+            _core.call(self._host_kernel, sources, (target,), ints, (), 0)
+        else:
+            call, entry = _find_kernel(self._op, None, library.gpu_backend)
+            call(entry, sources, (target,), ints, (), device, library.stream(device), 0)
+        return out
 
 
 class Launch:
