@@ -1,8 +1,12 @@
 """`--against`. The planted differences are so large that no load could hide them."""
 
+import os
+import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
+import yaml
 
 import kernelmark
 
@@ -138,3 +142,29 @@ def test_outside_a_repository(project, monkeypatch):
     project.write("k.py", QUICK)
     with pytest.raises(kernelmark.UsageError, match="not a git repository"):
         kernelmark.run(project.suite(op="sum", params={"n": 1}, kernels=[mine()]), against="HEAD")
+
+
+@pytest.mark.parametrize(
+    ("edit", "code"), [(QUICK, 0), (HELPER.format(0.05), 1)], ids=["faster", "slower"]
+)
+def test_the_documented_gate(project, tmp_path_factory, edit, code):
+    page = (Path(__file__).parents[2] / "docs/comparing.md").read_text()
+    workflow = yaml.safe_load(page.split("```yaml")[1].split("```")[0])
+    (step,) = (s for s in workflow["jobs"]["benchmarks"]["steps"] if s.get("name") == "Gate")
+    commit(project, [mine()], {"k.py": HELPER.format(0.005)})
+    git(project, "branch", "-M", "main")
+    clone, scratch = tmp_path_factory.mktemp("clone"), tmp_path_factory.mktemp("scratch")
+    git(project, "clone", ".", clone)
+    (clone / "k.py").write_text(edit)
+    variables = {
+        "GITHUB_BASE_REF": "main",
+        "GITHUB_STEP_SUMMARY": str(scratch / "summary"),
+        "RUNNER_TEMP": str(scratch),
+    }
+    script = step["run"].replace("bench", shlex.join(project.command), 1)
+    assert (
+        subprocess.run(["bash", "-c", script], cwd=clone, env=os.environ | variables).returncode
+        == code
+    )
+    assert ("gate FAILED" in (scratch / "summary").read_text()) == bool(code)
+    assert (scratch / "report.html").exists()
