@@ -168,3 +168,12 @@ def test_the_documented_gate(project, tmp_path_factory, edit, code):
     )
     assert ("gate FAILED" in (scratch / "summary").read_text()) == bool(code)
     assert (scratch / "report.html").exists()
+
+
+@pytest.mark.gpu
+def test_two_workers_share_a_gpu(project):
+    text = "import cupy\ndef total(x): return [x.sum(dtype=float) for _ in range({})][-1]"
+    suite = commit(project, [mine() | {"arrays": "cupy"}], {"k.py": text.format(1)})
+    project.write("k.py", text.format(8))
+    (case,) = kernelmark.run(suite, against="HEAD")["comparison"]["cases"]
+    assert case["verdict"] == "slower"

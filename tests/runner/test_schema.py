@@ -1,11 +1,12 @@
 import json
 from pathlib import Path
 
-import jsonschema
 import pytest
 import yaml
 
 from kernelmark.suite.schema import suite_schema
+
+jsonschema = pytest.importorskip("jsonschema")
 
 ROOT = Path(__file__).parents[2]
 SUITES = [ROOT / "suites.yaml", *sorted(ROOT.glob("[eb][xe]*/**/*.yaml"))]

@@ -273,3 +273,26 @@ def test_variants_of_one_file_share_no_inline_variable(project):
     kernel = {"name": "k", "source": "k.cpp", "defines": {"VARIANT": [1, 2]}}
     report = kernelmark.run(project.suite(kernels=[kernel]))
     assert (report["failed"], len(report["benchmarks"])) == ([], 2)
+
+
+@pytest.mark.gpu
+def test_a_cuda_file_that_ignores_the_stream_is_timed_on_the_host(project):
+    project.write(
+        "k.cu",
+        """
+        #include <kernelmark.h>
+        __global__ void relu(const float* x, float* out) {
+          const float value = x[threadIdx.x];
+          out[threadIdx.x] = value < 0 ? 0 : value;
+        }
+        const char* kernelmark_kernel(const km_call* call) {
+          relu<<<1, call->ints[0]>>>(static_cast<const float*>(call->in[0]),
+                                     static_cast<float*>(call->out[0]));
+          return nullptr;
+        }
+        """,
+    )
+    suite = project.suite(op="relu", params={"n": 99}, kernels=[{"name": "k", "source": "k.cu"}])
+    report = kernelmark.run(suite)
+    assert report["failed"] == []
+    assert "timed on the host" in report["benchmarks"][0]["label"]
