@@ -43,5 +43,6 @@ include(cpp/cpu/cpu.cmake)
 include(cpp/gpu/cuda.cmake)
 include(cpp/gpu/hip.cmake)
 
+install(DIRECTORY cpp/opencl DESTINATION kernelmark/data)
 install(FILES suites.yaml DESTINATION kernelmark/data)
 install(FILES cpp/core/kernelmark.h DESTINATION kernelmark/data)

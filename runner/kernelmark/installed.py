@@ -14,6 +14,15 @@ def include_folder() -> Path:
     return _DATA
 
 
+def opencl_source(name: str) -> str:
+    return (_DATA / "opencl" / name).read_text()
+
+
+def device_library(backend: str) -> Path:
+    """It exists if the back end was built."""
+    return _DATA / f"libkernelmark_{backend}.so"
+
+
 def runtime_folder(backend: str) -> str | None:
     """Where the back end's libraries were at build time, if they must come before the system's."""
     record = _DATA / f"{backend}-runtime.txt"

@@ -4,5 +4,11 @@ from kernelmark.backends.base import Backend
 from kernelmark.backends.cpu import CpuBackend
 from kernelmark.backends.cuda import CudaBackend
 from kernelmark.backends.hip import HipBackend
+from kernelmark.backends.opencl import OpenclBackend
 
-BACKENDS: dict[str, type[Backend]] = {"cpu": CpuBackend, "cuda": CudaBackend, "hip": HipBackend}
+BACKENDS: dict[str, type[Backend]] = {
+    "cpu": CpuBackend,
+    "cuda": CudaBackend,
+    "hip": HipBackend,
+    "opencl": OpenclBackend,
+}

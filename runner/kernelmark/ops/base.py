@@ -103,11 +103,16 @@ def native(op: str, *names: str, **traits: Any) -> tuple[Kernel, ...]:
     )
 
 
+def sized_variant(variant: str, name: str, size: int) -> str:
+    """How a back end knows one size of a kernel."""
+    return "/".join((variant, *name_parts({name: size})))
+
+
 def at_sizes(kernels: Sequence[Kernel], name: str, sizes: Sequence[int]) -> tuple[Kernel, ...]:
-    """Each native kernel once for each size. Its module knows it as `variant/name:size`."""
+    """Each native kernel once for each size."""
 
     def sized(code: Native, size: int) -> Native:
-        return Native(code.op, "/".join((code.variant, *name_parts({name: size}))), {name: size})
+        return Native(code.op, sized_variant(code.variant, name, size), {name: size})
 
     return tuple(
         dataclasses.replace(kernel, code=sized(kernel.code, size))

@@ -60,6 +60,7 @@ class Relu(Operation):
         peer("cuda.cupy", "cupy", _cupy_relu),
         peer("cuda.torch", "torch.cuda", _torch_relu),
         peer("cuda.torch_compile", "torch.cuda", _compiled_relu),
+        *native(name, "opencl.tuned"),
     )
 
     n: int = read_with(values.count_or_bytes)

@@ -13,9 +13,16 @@ import numpy as np
 from kernelmark import values
 from kernelmark.case import read_with
 from kernelmark.formats import FLOAT32, Array, Tensor
-from kernelmark.ops.base import Accuracy, Judge, Mismatch, Operation, native, peer
+from kernelmark.ops.base import Accuracy, Judge, Mismatch, Operation, at_sizes, native, peer
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.judging import FLOAT32_ROUNDOFF, INACCURATE_ABOVE, relative_error
+
+# Each rung, and the values that a work-item loads at once.
+OPENCL_LADDER = {
+    **dict.fromkeys(("tree", "modulo", "strided", "sequential"), 1),
+    **dict.fromkeys(("two_loads", "unrolled_tail", "unrolled", "brent"), 2),
+}
+WORK_GROUP_SIZES = (64, 128, 256, 512, 1024)
 
 _ROUNDOFF = {"float32": FLOAT32_ROUNDOFF, "float64": 2.0**-53, "exact": 0.0}
 
@@ -94,6 +101,8 @@ class Sum(Operation):
         *_native("gpu.tuned", rounding="float64"),
         peer("cuda.cupy", "cupy", _cupy_sum),
         peer("cuda.torch", "torch.cuda", _torch_sum),
+        *at_sizes(_native(*map("opencl.{}".format, OPENCL_LADDER)), "work_group", WORK_GROUP_SIZES),
+        *_native("opencl.tuned", rounding="float64"),
     )
 
     n: int = read_with(values.count_or_bytes)
