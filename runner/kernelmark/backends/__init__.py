@@ -3,6 +3,7 @@
 from kernelmark.backends.base import Backend
 from kernelmark.backends.cpu import CpuBackend
 from kernelmark.backends.cuda import CudaBackend
+from kernelmark.backends.device_library import OmpBackend, SyclBackend
 from kernelmark.backends.hip import HipBackend
 from kernelmark.backends.opencl import OpenclBackend
 
@@ -11,4 +12,6 @@ BACKENDS: dict[str, type[Backend]] = {
     "cuda": CudaBackend,
     "hip": HipBackend,
     "opencl": OpenclBackend,
+    "sycl": SyclBackend,
+    "omp": OmpBackend,
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import itertools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -30,6 +31,8 @@ def _pyopencl() -> Any:
         import pyopencl
     except ImportError as error:
         raise Unavailable(f"pyopencl fails to import ({error}); {_GET_PYOPENCL}") from None
+    # NVIDIA's compiler has a remark on every kernel.
+    warnings.simplefilter("ignore", pyopencl.CompilerWarning)
     return pyopencl
 
 

@@ -99,7 +99,7 @@ def _ladder(rung: str, work_group: int, target: Target, ints: Sequence[int]) -> 
 
 
 def _tuned_sum(target: Target, ints: Sequence[int]) -> Iterator[Launch]:
-    walk = Walk(1, 4, 4) if target.is_cpu else Walk(256, 4, 32)
+    walk = Walk(1, 4, 4) if target.is_cpu else Walk(256, 2, 8)
     partials = Scratch(8 * (walk.groups_per_unit or 1) * target.compute_units)
     first = walk.launch(target, "sum_shares", 4 * ints[0], "input", partials, "output")
     yield first

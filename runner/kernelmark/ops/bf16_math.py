@@ -91,6 +91,8 @@ class Bf16Math(Operation):
         *native(name, *(f"gpu.{variant}" for variant in _VARIANTS)),
         peer("cuda.cupy", "cupy", _with_cupy, rounding="library"),
         peer("cuda.torch", "torch.cuda", _with_torch, rounding="library"),
+        *native(name, *(f"sycl.{variant}" for variant in ("scalar", *_VARIANTS))),
+        *native(name, "sycl.library", rounding="library"),
     )
 
     n: int = read_with(values.count_or_bytes)

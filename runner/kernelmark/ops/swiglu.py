@@ -23,7 +23,7 @@ from kernelmark.formats import (
 from kernelmark.kernels.activations import SWIGLU_OUTPUTS, check_alpha, check_limit
 from kernelmark.kernels.quantized import Quantized
 from kernelmark.ops import swiglu_arrays, swiglu_torch
-from kernelmark.ops.base import Accuracy, Judge, Operation, native, peer
+from kernelmark.ops.base import Accuracy, Judge, Operation, at_sizes, native, peer
 from kernelmark.ops.compute import Compute, Tile
 from kernelmark.ops.judging import FLOAT32_ROUNDOFF, Arithmetic, Expected, MatrixReference
 from kernelmark.ops.matrix import Matrix
@@ -55,6 +55,12 @@ class Swiglu(Operation):
         peer("cuda.cupy", "cupy", swiglu_arrays.with_cupy, rounding="flushing"),
         peer("cuda.torch", "torch.cuda", swiglu_torch.with_torch, rounding="stepwise"),
         peer("cuda.torch_compile", "torch.cuda", swiglu_torch.with_torch_compile),
+        *native(name, "sycl.plain", "sycl.tuned", "omp.plain", "omp.tuned"),
+        *at_sizes(
+            native(name, "sycl.sub_groups", requires={"output": ("mxfp4",)}),
+            "sub_group",
+            (8, 16, 32, 64),
+        ),
     )
 
     rows: int = read_with(values.count)

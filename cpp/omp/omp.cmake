@@ -1,0 +1,21 @@
+read_compiler_option(KERNELMARK_OMP_CXX "GCC or Clang, with the flags that choose an offload target")
+if(NOT compiler)
+  return()
+endif()
+
+if(compiler_version MATCHES "clang")
+  # Distributions keep libomptarget beside the compiler, off the loader's path.
+  file(REAL_PATH ${compiler} program)
+  cmake_path(GET program PARENT_PATH programs)
+  add_device_library(omp FLAGS -fopenmp LINK_FLAGS -Wl,-rpath,${programs}/../lib -ldl)
+else()
+  # The default of some versions, sm_30, is too old for current drivers.
+  if(NOT compiler_flags MATCHES "-misa|-march")
+    set(architecture -foffload-options=nvptx-none=-misa=sm_80)
+  endif()
+  # A lane's stack must hold an MX block, yet stay well within the driver's 1 KiB.
+  set(stack -foffload-options=nvptx-none=-msoft-stack-reserve-local=256)
+  add_device_library(omp FLAGS -fopenmp ${architecture} ${stack}
+                               -fcf-protection=none -fno-stack-protector
+                     LINK_FLAGS -foffload-options=-lm -ldl)
+endif()
