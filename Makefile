@@ -9,7 +9,7 @@ BUILD_INPUTS := pyproject.toml CMakeLists.txt suites.yaml $(NATIVE_SOURCES)
 CUPY := $(shell nvidia-smi -L >/dev/null 2>&1 && nvcc --version 2>/dev/null | \
           sed -n 's/.*release \([0-9]*\)\..*/,cuda\1/p')
 
-.PHONY: run test lint format install clean
+.PHONY: run test lint format install reinstall clean
 
 run: install
 	$(BIN)/bench run $(SUITES) $(ARGS)
@@ -19,6 +19,11 @@ test: install
 
 install: $(VENV)/.installed
 
+# After a change of compilers or EXTRAS, which make cannot see.
+reinstall:
+	@rm -f $(VENV)/.installed
+	@$(MAKE) --no-print-directory install
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -27,10 +32,10 @@ $(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/pip install --quiet "scikit-build-core>=1.0" "nanobind>=3.0,<4" "numpy>=2.0" cmake ninja
 	@echo "Compiling the kernels; the first time takes a few minutes."
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pip install --quiet --no-build-isolation \
-	  --config-settings=build-dir=build/dev --editable ".[test,lint$(CUPY)]"
+	  --config-settings=build-dir=build/dev --editable ".[test,lint$(CUPY)$(EXTRAS:%=,%)]"
 	@touch $@
 
-FORMATTED := $(shell find cpp tests examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu')
+FORMATTED := $(shell find cpp tests examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cl')
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,12 +11,21 @@ suites:
     params:
       n: &length ${PARALLEL_REDUCTIONS_LENGTH:-256Mi}
       data: ones
+    kernels: [cpu.*, cuda.*, hip.*, opencl.tuned]
     baseline: cpu.numpy
+
+  # Eight reductions at five work-group sizes; smaller, since a CPU device runs them too.
+  reduce_opencl:
+    op: sum
+    params:
+      n: ${PARALLEL_REDUCTIONS_LENGTH:-4Mi}
+    kernels: [opencl.*]
+    baseline: opencl.tree
 
   reduce_uniform:
     op: sum
     params: {n: *length, data: uniform}
-    kernels: [cpu.tuned, cpu.exact, cuda.*]
+    kernels: [cpu.tuned, cpu.exact, cuda.*, hip.*]
     baseline: [cpu.tuned, cuda.cub]
 
   relu:
@@ -29,7 +38,7 @@ suites:
   relu_half:
     op: relu
     params: {n: *relu_length, dtype: fp16}
-    kernels: [cuda.*]
+    kernels: [cuda.*, hip.*, opencl.*]
     baseline: cuda.torch
 
   swiglu:
@@ -52,7 +61,7 @@ suites:
       rows: ${SWIGLU_ROWS:-4096}
       dim: ${SWIGLU_DIM:-2880}
       bias: bf16
-    kernels: [cpu.tuned, cuda.*]
+    kernels: [cpu.tuned, cuda.*, hip.*, sycl.tuned, omp.tuned]
     baseline: cuda.plain
 
   bf16_math:

@@ -9,13 +9,12 @@ if(compiler_version MATCHES "clang")
   cmake_path(GET program PARENT_PATH programs)
   add_device_library(omp FLAGS -fopenmp LINK_FLAGS -Wl,-rpath,${programs}/../lib -ldl)
 else()
-  # The default of some versions, sm_30, is too old for current drivers.
-  if(NOT compiler_flags MATCHES "-misa|-march")
-    set(architecture -foffload-options=nvptx-none=-misa=sm_80)
+  set(flags -fopenmp -fcf-protection=none -fno-stack-protector)
+  if(compiler_flags MATCHES "nvptx")
+    # The default GPU, sm_30, is too old for current drivers. A lane's stack must hold an MX block,
+    # yet stay well within the driver's 1 KiB.
+    list(APPEND flags -foffload-options=nvptx-none=-misa=sm_80
+                      -foffload-options=nvptx-none=-msoft-stack-reserve-local=256)
   endif()
-  # A lane's stack must hold an MX block, yet stay well within the driver's 1 KiB.
-  set(stack -foffload-options=nvptx-none=-msoft-stack-reserve-local=256)
-  add_device_library(omp FLAGS -fopenmp ${architecture} ${stack}
-                               -fcf-protection=none -fno-stack-protector
-                     LINK_FLAGS -foffload-options=-lm -ldl)
+  add_device_library(omp FLAGS ${flags} LINK_FLAGS -foffload-options=-lm -ldl)
 endif()

@@ -47,8 +47,11 @@ def _or_none(query: Callable[[], Sequence[Any]]) -> Sequence[Any]:
 def _devices() -> list[Any]:
     """GPUs first. The loader's order varies, and it may load one driver twice."""
     cl = _pyopencl()
-    platforms = {(p.name, p.version): p for p in reversed(_or_none(cl.get_platforms))}
-    found = (d for key in sorted(platforms) for d in _or_none(platforms[key].get_devices))
+    platforms = {}
+    for platform in _or_none(cl.get_platforms):
+        devices = _or_none(platform.get_devices)
+        platforms[platform.name, platform.version, *map(_name, devices)] = devices
+    found = (device for key in sorted(platforms) for device in platforms[key])
     return sorted(found, key=lambda device: not device.type & cl.device_type.GPU)
 
 
