@@ -42,6 +42,7 @@ void store_step(const Words* words, global Words* to, ulong first, ulong pitch, 
 #if STREAMS_STORES && defined(__clang__)
     if (at < vectors) __builtin_nontemporal_store(words[run], to + at);
 #else
+    PREFETCH(to + at);
     if (at < vectors) to[at] = words[run];
 #endif
   }

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import importlib.util
 import itertools
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from kernelmark import _core, installed
+from kernelmark import _core, installed, machine
 from kernelmark.backends import opencl_kernels
 from kernelmark.backends.base import Inventory, Unavailable
 from kernelmark.backends.dataset import Buffer, Dataset
@@ -115,6 +116,12 @@ class OpenclBackend(MirroredBackend):
             return tuple(map(_name, _devices()))
         except Unavailable:
             return ()
+
+    @classmethod
+    def environment(cls, device: int | None) -> dict[str, str]:
+        # Unpinned, PoCL's threads often share a core. But it pins with no regard to our affinity.
+        pins = len(machine.cpus()) == os.cpu_count() and "POCL_AFFINITY" not in os.environ
+        return super().environment(device) | ({"POCL_AFFINITY": "1"} if pins else {})
 
     @classmethod
     def on_device(cls, device: int | None) -> OpenclBackend:
