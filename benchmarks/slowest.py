@@ -96,7 +96,7 @@ def as_function(op: Any, xp: Any, offset: int) -> Callable[[], object]:
         return functools.partial(kernels.sum, *arguments)
     if op.name == "swiglu":
         x, out, *bias = arguments
-        scale = inputs[3] if op.output == "fp8" else None
+        scale = float(inputs[3]) if op.output == "fp8" else None
         return lambda: kernels.swiglu(x, *bias, output=op.output, output_scale=scale, out=out)
     if op.name == "wave_prefix":
         x, out, *masks = arguments

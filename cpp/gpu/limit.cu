@@ -1,7 +1,7 @@
 // Moving a case's bytes and nothing else, 16 at a time. Each block takes the same fraction of every
 // buffer. The best block size and depth vary with the case, so the runner races them.
+#include "gpu/elementwise.h"
 #include "gpu/kernels.h"
-#include "gpu/memory.h"
 #include "ops/limit.h"
 
 namespace km::gpu {
@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(Depth > 2 ? 256 : 1024)
     if (offset + kUnit <= out.bytes) {
       mixed.store<kUnit>(out.start + offset);
     } else {
-      for (int64_t at = offset; at < out.bytes; ++at) out.start[at] = 0;
+      mixed.store<1>(out.start + offset, int(out.bytes - offset));
     }
   }
   // All but never true, yet it makes threads that write nothing do their reads.
@@ -90,6 +90,33 @@ const char* move(const km_call* call) {
   return launch(move_bytes<Reads, Writes, Depth, Prefetches>, blocks, Threads, call, shares);
 }
 
+template <int Inputs>
+struct Mix {
+  static constexpr int kInputs = Inputs;
+  static constexpr int kElementBytes = 2;
+  static KM_DEVICE uint32_t apply(const uint32_t* words) {
+    uint32_t mixed = 0;
+#pragma unroll
+    for (int i = 0; i < Inputs; ++i) mixed ^= words[i];
+    return mixed;
+  }
+};
+
+// Buffers of one length need less set-up, which tells in a kernel of two microseconds.
+const char* move_alike(const km_call* call) {
+  const LimitCall limit(call);
+  if (!limit.is_uniform() || limit.writes != 1 || limit.reads > 3 || limit.longest % 2) {
+    return move<64, 1>(call);
+  }
+  km_call alike = *call;
+  for (int i = 0; i < limit.reads; ++i) alike.in[i] = limit.in[i];
+  alike.out[0] = limit.out[0];
+  alike.ints[0] = limit.longest / 2;
+  return limit.reads == 1   ? tuned_map<Mix<1>>(&alike)
+         : limit.reads == 2 ? tuned_map<Mix<2>>(&alike)
+                            : tuned_map<Mix<3>>(&alike);
+}
+
 }  // namespace
 
 void add_limits(Registry& registry) {
@@ -103,6 +130,7 @@ void add_limits(Registry& registry) {
     registry.add(op, "256x4", move<256, 4>);
     registry.add(op, "256x8", move<256, 8>);
   }
+  registry.add("copy_limit", "alike", move_alike);
 }
 
 }  // namespace km::gpu

@@ -40,6 +40,24 @@ KM_DEVICE void for_own_units(int bytes, Visit visit) {
   }
 }
 
+// Calls `take(index, from[index])` for this thread's share of a tile's values. Loads come in
+// batches, or each would wait for the store before it.
+template <class T, class Take>
+KM_DEVICE void read_one_by_one(const T* from, int count, Take take) {
+  constexpr int kBatch = 16;
+  for (int first = threadIdx.x; first < count; first += kBatch * kTileThreads) {
+    T values[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      values[i] = first + i * kTileThreads < count ? from[first + i * kTileThreads] : 0;
+    }
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      if (first + i * kTileThreads < count) take(first + i * kTileThreads, values[i]);
+    }
+  }
+}
+
 template <class Order, bool HasMasks>
 __global__ void __launch_bounds__(kTileThreads)
     scan_in_tiles(const Order order, const WaveCall job, const Tiling tiling) {
@@ -84,15 +102,13 @@ __global__ void __launch_bounds__(kTileThreads)
       loaded[i].template store<kPiece>(tile + tiling.place(offset));
     });
   } else {
-#pragma unroll 8
-    for (int offset = threadIdx.x * sizeof(Value); offset < bytes;
-         offset += kTileThreads * sizeof(Value)) {
-      *value_at(offset) = *reinterpret_cast<const Value*>(in + offset);
-    }
-#pragma unroll 8
-    for (int lane = threadIdx.x; HasMasks && lane < ceil_div(lanes, kWave) * kWave;
-         lane += kTileThreads) {
-      *previous_of(lane) = int8_t(previous_lane(lane < lanes ? masks[lane] : 0, lane % kWave));
+    read_one_by_one(reinterpret_cast<const Value*>(in), lanes * stride,
+                    [&](int index, Value value) { *value_at(index * sizeof(Value)) = value; });
+    if constexpr (HasMasks) {
+      read_one_by_one(masks, lanes, [&](int lane, uint32_t mask) {
+        *previous_of(lane) = int8_t(previous_lane(mask, lane % kWave));
+      });
+      if (int(threadIdx.x) < (-lanes & (kWave - 1))) *previous_of(lanes + threadIdx.x) = -1;
     }
   }
   __syncthreads();
@@ -120,6 +136,7 @@ __global__ void __launch_bounds__(kTileThreads)
       Words<kUnit>::load<kPiece>(tile + tiling.place(offset)).template store<kUnit>(out + offset);
     });
   } else {
+#pragma unroll 8
     for (int offset = threadIdx.x * sizeof(Value); offset < bytes;
          offset += kTileThreads * sizeof(Value)) {
       *reinterpret_cast<Value*>(out + offset) = *value_at(offset);

@@ -8,6 +8,7 @@ import pytest
 from kernelmark.backends.base import Sample, Timer
 from kernelmark.backends.cpu import CpuBackend
 from kernelmark.case import Settings
+from kernelmark.engine import limit
 from kernelmark.engine.sampling import Runner, Sampler
 from kernelmark.results.statistics import Estimate, median, verdict
 from kernelmark.values import Work
@@ -81,3 +82,18 @@ def test_the_interval_covers_the_median_95_times_in_100(count):
 )
 def test_verdicts(estimate, expected):
     assert verdict(Estimate(*estimate)) == expected
+
+
+@pytest.mark.parametrize("luck", [1.0, 0.5])
+def test_a_variant_that_lost_the_race_by_chance_still_sets_the_limit(monkeypatch, luck):
+    chance = [luck]
+    slow = [Runner(Simulated(1.2e-3, lambda: chance[0])) for _ in range(2)]
+    variants = [*slow, Runner(Simulated(0.8e-3))]
+    monkeypatch.setattr(limit, "_variants", lambda *_: variants)
+    sampler = Sampler(Settings(), CpuBackend)
+    yardstick = limit.Limit(None, None, sampler, 1)
+    chance[0] = 1.0
+    runners = [Runner(Simulated(t), yardsticks=yardstick.finalists) for t in (1e-3, 2e-3)]
+    sampler.run(runners, lambda fraction: None)
+    fractions = [fraction.value for fraction in yardstick.fractions(runners)]
+    assert fractions == pytest.approx([0.8, 0.4], rel=1e-3)

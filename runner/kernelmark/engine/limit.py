@@ -2,12 +2,14 @@
 
 import contextlib
 import math
+from collections.abc import Sequence
 
 from kernelmark import _core, machine
 from kernelmark.backends.base import Backend, Unavailable
 from kernelmark.backends.dataset import Dataset
 from kernelmark.backends.loops import NativeEntry
 from kernelmark.engine.sampling import Runner, Sampler
+from kernelmark.results.statistics import Estimate
 
 # Below this, one thread may beat a team, and is then the limit for the team too.
 _SMALL_BYTES = 16 << 20
@@ -18,10 +20,10 @@ _TINY_BYTES = 16 << 10
 _MARGINS = (math.inf, 1.4, 1.15, 1.07)
 _LONG_CALL = 0.02  # Steady enough to be judged on two heats.
 _FINALISTS = 2
+_SUSPECT = 1.02  # Of the limit.
 
 
-def race_limits(dataset: Dataset, backend: Backend, sampler: Sampler, threads: int) -> list[Runner]:
-    """The best variants. More than one, since noise can hide which of two is faster."""
+def _variants(dataset: Dataset, backend: Backend, threads: int) -> list[Runner]:
     reads, writes = dataset.op.traffic()
     if not any(reads):
         return []
@@ -30,14 +32,18 @@ def race_limits(dataset: Dataset, backend: Backend, sampler: Sampler, threads: i
     teams = {1 if sum(sizes) < _TINY_BYTES else min(threads, len(machine.cpus()))}
     if sum(sizes) < _SMALL_BYTES:
         teams.add(1)
-    times: dict[Runner, list[float]] = {}
+    runners = []
     for (op, _), address in backend.inventory.natives.items():
         if op == kind and isinstance(address, int):
             with contextlib.suppress(Unavailable):
                 entry = NativeEntry(address, sizes)
-                times |= {Runner(backend.timer(entry, dataset, team)): [] for team in teams}
-    if not times:
-        return []
+                runners += [Runner(backend.timer(entry, dataset, team)) for team in teams]
+    return runners
+
+
+def _race(variants: list[Runner], sampler: Sampler) -> list[Runner]:
+    """The best. More than one, since noise can hide which of two is faster."""
+    times: dict[Runner, list[float]] = {variant: [] for variant in variants}
     ranking = list(times)
     for margin in _MARGINS:
         for runner in sampler.shuffled(ranking):
@@ -50,3 +56,31 @@ def race_limits(dataset: Dataset, backend: Backend, sampler: Sampler, threads: i
         if math.isfinite(margin) and (len(ranking) <= _FINALISTS or best > _LONG_CALL):
             break
     return ranking[:_FINALISTS]
+
+
+class Limit:
+    """For one thread count."""
+
+    def __init__(self, dataset: Dataset, backend: Backend, sampler: Sampler, threads: int) -> None:
+        self._sampler = sampler
+        self._variants = _variants(dataset, backend, threads)
+        self.finalists = _race(self._variants, sampler) if self._variants else []
+
+    def fractions(self, runners: Sequence[Runner]) -> list[Estimate | None]:
+        """Of runners that have just been sampled beside the finalists. Their series are spent."""
+        if not (self.finalists and runners):
+            return [None] * len(runners)
+        found = [_fraction(runner, self.finalists) for runner in runners]
+        best, leader = max(zip(found, runners, strict=True), key=lambda pair: pair[0])
+        if best.value <= _SUSPECT:
+            return list(found)
+        # The race may have dropped the fastest variant, so all of them now meet the leader.
+        self._sampler.rematch(leader, self._variants)
+        if leader.failed or (second := _fraction(leader, self._variants)) >= best:
+            return list(found)
+        factor = second.value / best.value
+        return [second if f is best else Estimate(*(end * factor for end in f)) for f in found]
+
+
+def _fraction(runner: Runner, variants: Sequence[Runner]) -> Estimate:
+    return min(variant.series.over(runner.series) for variant in variants)

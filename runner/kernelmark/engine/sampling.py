@@ -109,6 +109,16 @@ class Sampler:
             round_number += 1
             on_progress(sum(map(self._progress, runners)) / len(runners))
 
+    def rematch(self, runner: Runner, rivals: Sequence[Runner]) -> None:
+        """A few rounds with all of them in each, and a new series for each."""
+        rounds = min(len(runner.series.by_round), _FULL_ROUNDS)
+        for member in (runner, *rivals):
+            member.series = Series()
+        for round_number in range(rounds):
+            for member in self.shuffled([runner, *rivals]):
+                if not runner.failed and (sample := member.sample(self.slice)):
+                    member.record(round_number, sample)
+
     def _progress(self, runner: Runner) -> float:
         """How much of the least work is done."""
         series, least = runner.series, self._settings.min_time

@@ -14,7 +14,7 @@ from kernelmark.backends.dataset import Dataset, Ring
 from kernelmark.case import Case, Group
 from kernelmark.engine.compiler import CompileError
 from kernelmark.engine.conditions import Conditions
-from kernelmark.engine.limit import race_limits
+from kernelmark.engine.limit import Limit
 from kernelmark.engine.loading import load, prepare
 from kernelmark.engine.protocol import Mode, Ready, Spoilt, Status, TakeTurn, Turn, UnknownCulprit
 from kernelmark.engine.sampling import Runner, Sampler, warmup_for
@@ -182,13 +182,13 @@ class Trial:
         sampler = Sampler(settings, type(self._backend))
         conditions = Conditions(self._backend)
         limits = {
-            threads: race_limits(self._dataset, self._backend, sampler, threads)
+            threads: Limit(self._dataset, self._backend, sampler, threads)
             for threads in sorted({entrant.case.threads for entrant in entrants})
         }
         runners = {entrant.case.name: entrant.runner for entrant in entrants}
         for entrant in entrants:
             case, runner = entrant.case, entrant.runner
-            runner.yardsticks = limits[case.threads]
+            runner.yardsticks = limits[case.threads].finalists
             if case.baseline in runners and case.baseline != case.name:
                 runner.partners.append(runners[case.baseline])
             sampler.warm_up(runner, warmup_for(case, settings))
@@ -201,10 +201,12 @@ class Trial:
                 self._status.progress = _CHECK_SHARE + (1 - 2 * _CHECK_SHARE) * done
 
             sampler.run([entrant.runner for entrant in self._standing()], on_progress)
-            for entrant in self._standing():
-                series = entrant.runner.series
-                fractions = (limit.series.over(series) for limit in limits[entrant.case.threads])
-                entrant.repetitions.append(Repetition(series, min(fractions, default=None)))
+            for threads, limit in limits.items():
+                team = [entrant for entrant in self._standing() if entrant.case.threads == threads]
+                series = [entrant.runner.series for entrant in team]
+                fractions = limit.fractions([entrant.runner for entrant in team])
+                for entrant, own, fraction in zip(team, series, fractions, strict=True):
+                    entrant.repetitions.append(Repetition(own, fraction))
         warnings = {on_host: conditions.warnings(on_host) for on_host in (False, True)}
         for entrant in entrants:
             entrant.warnings = warnings[entrant.runner.timer.is_on_host]

@@ -114,7 +114,17 @@ class DirectMap:
 class Launch:
     """Gathers the arrays of a call, which must all be of the first one's library and device."""
 
-    __slots__ = ("_copies", "_inputs", "_outputs", "_spans", "device", "dtype", "library", "shape")
+    __slots__ = (
+        "_copies",
+        "_given",
+        "_inputs",
+        "_outputs",
+        "_spans",
+        "device",
+        "dtype",
+        "library",
+        "shape",
+    )
 
     def __init__(self, first: Array) -> None:
         self.library = library = LIBRARY_OF[type(first)]
@@ -123,6 +133,7 @@ class Launch:
         self._copies: list[tuple[Array, Array]] = []
         self._inputs = [address or self._compacted(first)]
         self._outputs: list[int] = []
+        self._given: tuple[Array, float] | None = None
         self._spans = [(self._inputs[0], first.nbytes)]
 
     def _compacted(self, array: Array) -> int:
@@ -151,6 +162,17 @@ class Launch:
     def skip_input(self) -> None:
         self._inputs.append(0)
 
+    def _is_apart(self, address: int, out: Array, role: str, may_coincide: bool = False) -> bool:
+        """From the inputs so far. Raises unless it can be written."""
+        if not self.library.is_writable(out):
+            raise ValueError(f"{role} is read-only, or requires a gradient")
+        size = out.nbytes
+        return not any(
+            start < address + size and address < start + length
+            for start, length in self._spans
+            if not (may_coincide and (start, length) == (address, size))
+        )
+
     def write(
         self, out: Array, role: str, dtype: DType, shape: tuple[int, ...], in_place: bool = False
     ) -> Array:
@@ -160,12 +182,8 @@ class Launch:
             out = self.library.empty(shape, dtype, self.device)
             address = self.library.inspect(out)[0]
         else:
-            address, size = self._locate(out, role, dtype, shape), out.nbytes
-            if not self.library.is_writable(out):
-                raise ValueError(f"{role} is read-only, or requires a gradient")
-            for start, length in self._spans:
-                if start < address + size and address < start + length:
-                    direct = direct and in_place and (start, length) == (address, size)
+            address = self._locate(out, role, dtype, shape)
+            direct = self._is_apart(address, out, role, in_place)
         if not (direct and address):
             stand_in = self.library.empty(shape, dtype, self.device)
             self._copies.append((stand_in, out))
@@ -175,14 +193,14 @@ class Launch:
 
     def give(self, value: float, out: Array, role: str) -> Array:
         """Passes one float32 in the data's memory. Returns it, in `out` once the kernel has run."""
-        scalar = self.library.empty((), FLOAT32, self.device)
-        scalar[...] = value
+        scalar = out
+        if out is None or not self._is_apart(self._locate(out, role, FLOAT32, ()), out, role):
+            scalar = self.library.empty((), FLOAT32, self.device)
+            self._copies.append((scalar, out))
+        # Only when all else has been checked, since it may be the caller's array.
+        self._given = scalar, value
         self.read(scalar, role, FLOAT32, ())
-        if out is None:
-            return scalar
-        self._locate(out, role, FLOAT32, ())
-        self._copies.append((scalar, out))
-        return out
+        return scalar if out is None else out
 
     @property
     def size(self) -> int:
@@ -203,6 +221,8 @@ class Launch:
         call, entry = _find_kernel(
             op, kernel, "cpu" if device == HOST else self.library.gpu_backend
         )
+        if self._given:
+            self._given[0][...] = self._given[1]
         inputs, outputs = tuple(self._inputs), tuple(self._outputs)
         if device == HOST:
             call(entry, inputs, outputs, ints, reals, threads or 0)
