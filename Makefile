@@ -35,7 +35,8 @@ $(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
 	  --config-settings=build-dir=build/dev --editable ".[test,lint$(CUPY)$(EXTRAS:%=,%)]"
 	@touch $@
 
-FORMATTED := $(shell find cpp tests examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cl')
+FORMATTED := $(shell find cpp tests examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o \
+               -name '*.cl' -o -name '*.hip')
 
 lint: install
 	$(BIN)/ruff check .
@@ -47,6 +48,7 @@ format: install
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/clang-format -i $(FORMATTED)
+	$(BIN)/bench schema >suites.schema.json
 
 clean:
 	rm -rf build $(VENV)

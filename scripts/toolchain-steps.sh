@@ -4,12 +4,7 @@
 base=$(realpath "${VENV:-.venv}")
 export PATH="$base/bin:$PATH" KERNELMARK_WERROR=ON KERNELMARK_CUDA=OFF
 
-apt_install() {
-  dpkg -s "$@" >/dev/null 2>&1 && return
-  local as_root=$([ "$(id -u)" = 0 ] || echo sudo)
-  $as_root apt-get update -qq
-  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
-}
+source scripts/apt-install.sh
 
 # Builds the package into FOLDER/site, and makes FOLDER/bin/python use it. That Python borrows the
 # libraries of the usual environment, but not its editable install, which would hide this build.

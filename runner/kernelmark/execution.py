@@ -76,8 +76,9 @@ class Run:
             remaining = self._resume(plan) if self._earlier else plan.groups
             stack.callback(self._save, observer)
             self._run_groups(remaining, supervisor, observer)
+            # A signal could yet cut the last save short.
+            self._save(observer, is_final=False)
             if revision:
-                self._save(observer, is_final=False)
                 compare_with(
                     revision,
                     report,

@@ -174,3 +174,21 @@ def test_an_interrupted_run_keeps_what_finished_and_leaves_no_worker(project, st
     assert bench.returncode == (-stop if stop == signal.SIGKILL else 130)
     assert [row["params"]["n"] for row in project.report()["benchmarks"]] == [1]
     assert has_ended(worker)
+
+
+def test_completion_offers_commands_and_flags(project):
+    assert "_bench_completion" in project.bench("completion", "bash").stdout
+    for words, expected in (("bench rep", "report"), ("bench run --ag", "--against")):
+        asked = {"COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        done = project.bench(_BENCH_COMPLETE="bash_complete", **asked)
+        assert done.stdout.split() == [f"plain,{expected}"]
+
+
+def test_a_suite_in_an_awkward_place_runs_from_another_folder(project):
+    project.write("größe 1/my kernel.py", "def summe(x): return x.sum()")
+    kernel = '{name: "größe 和", python: "my kernel.py:summe"}'
+    text = f"suites:\n  übung: {{op: sum, params: {{n: '9'}}, kernels: [{kernel}]}}\n"
+    (project.folder / "größe 1/s 1.yaml").write_text(text, "utf-16", newline="\r\n")
+    done = project.bench("run", "größe 1/s 1.yaml", "--dry-run", "--json", "out.json", LC_ALL="C")
+    assert done.returncode == 0
+    assert project.report()["benchmarks"][0]["name"] == "übung/größe 和/n:9/data:uniform/threads:1"

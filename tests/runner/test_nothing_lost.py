@@ -3,6 +3,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -131,3 +132,18 @@ def test_two_runs_at_once_leave_a_whole_report_at_every_moment(project):
         looks += (project.folder / "out.json").exists() and bool(project.report()["benchmarks"])
     assert ([run.returncode for run in runs], looks > 0) == ([0, 0], True)
     assert len(project.report()["benchmarks"]) == 20
+
+
+def test_a_worker_whose_supervisor_died_as_it_started_runs_nothing(project):
+    program = """if True:
+        import os, pathlib
+        from kernelmark.engine.supervisor import Mode, Outcome, Supervisor
+        from kernelmark.suite.expand import load_suites
+        (group,) = load_suites(pathlib.Path("suites.yaml")).groups
+        attempt = Supervisor().begin(group, Mode.SAMPLE, Outcome(), print)
+        os._exit(0)
+    """
+    logged_suite(project, [1])
+    # The worker holds standard error open, so this waits for it too.
+    done = subprocess.run([sys.executable, "-c", program], cwd=project.folder, capture_output=True)
+    assert (done.returncode, take_log(project)) == (0, [])

@@ -195,3 +195,16 @@ def test_explosions_are_refused_before_they_are_expanded(project):
     laughs = "".join(f"x-{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}*a{i}]\n" for i in range(9))
     with pytest.raises(UsageError, match="aliases expand"):
         groups(project, f"x-0: &a0 ha\n{laughs}{CLEAN}")
+
+
+def test_kernels_are_counted_as_they_are_read(project):
+    project.write("k.cpp", "")
+    axes = {name: list(range(100)) for name in "AB"}
+    kernels = [{"name": f"k{i}", "source": "k.cpp", "defines": axes} for i in range(500)]
+    with pytest.raises(UsageError, match="at least 110,000 cases"):
+        load_suites(project.suite(kernels=kernels))
+
+
+def test_a_variable_with_two_defaults_is_recorded_with_both(project):
+    text = 'suites: {s: {op: sum, params: {n: ["${UNSET:-1}", "${UNSET:-2}"]}}}'
+    assert load_suites(project.write("suites.yaml", text)).variables == {"UNSET": "1 or 2"}

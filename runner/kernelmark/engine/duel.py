@@ -83,6 +83,14 @@ def _watch(runner: Runner) -> Iterator[None]:
         runner.failed = True
 
 
+def _clear_up(supervisor: Supervisor, attempt: Attempt) -> None:
+    supervisor.clear_up(attempt)
+    # A search for a culprit has measured every case alone, and found none.
+    if attempt.outcome.measurements:
+        attempt.outcome.measurements.clear()
+        attempt.outcome.fail(attempt.group.cases, "error", "a kernel damaged the shared dataset")
+
+
 class Duel:
     def __init__(self, revision: Revision, new: Supervisor, fail_above: float | None) -> None:
         self._revision, self._fail_above = revision, fail_above
@@ -138,13 +146,7 @@ class Duel:
             attempt.tell(None)
         endings = [attempt.answer() for attempt in attempts]
         for supervisor, attempt in zip(self._supervisors, attempts, strict=True):
-            supervisor.clear_up(attempt)
-            # Every case passed alone, yet together they cannot be sampled.
-            unblamed = [
-                c for c in group.cases if c.name in {m.name for m in attempt.outcome.measurements}
-            ]
-            attempt.outcome.measurements.clear()
-            attempt.outcome.fail(unblamed, "error", "one of these kernels damaged their dataset")
+            _clear_up(supervisor, attempt)
         if isinstance(endings[0], Finished) and isinstance(endings[1], Finished):
             self._record(group, pairs, endings[0], endings[1])
 

@@ -63,12 +63,13 @@ class Worker:
         os.ftruncate(shared, Status.SIZE)
         self.status = Status(shared)
         descriptors = (theirs.fileno(), shared)
+        arguments = (os.getpid(), *descriptors)
         # OMP_PROC_BIND narrows this thread to one CPU, and the worker would inherit that.
         affinity = os.sched_getaffinity(0)
         os.sched_setaffinity(0, machine.cpus())
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "kernelmark.engine.worker", *map(str, descriptors)],
+                [sys.executable, "-P", "-m", "kernelmark.engine.worker", *map(str, arguments)],
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # What kernels print must stay out of results on standard output.
                 pass_fds=descriptors,

@@ -52,8 +52,7 @@ def _check_origin(earlier: Report, report: Report, groups: Sequence[Group]) -> N
     theirs = [*(row.run_name for row in earlier.benchmarks), *(f.name for f in earlier.failed)]
     if stray := next((name for name in theirs if name not in names), None):
         raise ValueError(f"is from another suite, which had the case {stray}")
-    # The first reports of format 1 have no digests.
-    if then.get("suite_digest", now["suite_digest"]) != now["suite_digest"]:
+    if then.get("suite_digest") != now["suite_digest"]:
         raise ValueError("is from another suite, or from this one with other settings or flags")
 
 

@@ -1,4 +1,4 @@
-"""The process that kernels run in: python -m kernelmark.engine.worker PIPE STATUS."""
+"""The process that kernels run in: python -m kernelmark.engine.worker PARENT PIPE STATUS."""
 
 import functools
 import gc
@@ -58,8 +58,11 @@ def _run_group(request: RunGroup, status: Status, pipe: Connection) -> object:
 
 def main() -> None:
     _core.die_with_parent()
+    parent, pipe_descriptor, status_descriptor = map(int, sys.argv[1:])
+    # It may have died while this process started, and left a request in the pipe.
+    if os.getppid() != parent:
+        return
     redirect.install()
-    pipe_descriptor, status_descriptor = map(int, sys.argv[1:])
     os.set_inheritable(pipe_descriptor, False)
     pipe, status = Connection(pipe_descriptor), Status(status_descriptor)
     # What exists by now lives for good, and collections need not visit it.

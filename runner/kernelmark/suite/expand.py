@@ -19,9 +19,9 @@ from kernelmark.suite.devices import DeviceAxis
 from kernelmark.suite.document import Entry, Node, read_document
 from kernelmark.suite.kernels import read_kernels
 from kernelmark.suite.params import Point, Space, param_names
-from kernelmark.suite.reader import Reader, check_keys, check_name, split_list
+from kernelmark.suite.reader import Reader, check_case_count, check_keys, check_name, split_list
 
-MAX_CASES = 100_000
+MAX_SUITES = 10_000
 
 _SETTINGS = {setting.name: setting.metadata["read"] for setting in dataclasses.fields(Settings)}
 DEFAULTABLE = ("params", "cases", "kernels", "threads", "device", "baseline", *_SETTINGS)
@@ -72,7 +72,7 @@ class _Suite:
         reader: Reader,
         folder: Path,
     ) -> None:
-        self.key, self._reader = entry.key, reader
+        self._reader = reader
         self._name = reader.value(entry.key, "a suite's name", check_name)
         own = entry.node.entries(f"the suite {self._name!r}")
         check_keys(own, ("op", *DEFAULTABLE))
@@ -117,13 +117,13 @@ class _Suite:
     def _thread_counts(self, kernel: Kernel) -> list[int]:
         return self._threads if kernel.threaded else [1]
 
-    def _places(self, kernel: Kernel) -> list[tuple[Device | None, int]]:
-        devices = self._devices.of(kernel.backend)
-        return list(itertools.product(devices, self._thread_counts(kernel)))
+    def _places(self, kernel: Kernel) -> Iterator[tuple[Device | None, int]]:
+        return itertools.product(self._devices.of(kernel.backend), self._thread_counts(kernel))
 
     def count(self) -> int:
-        per_point = sum(len(self._places(choice.kernel)) for choice in self._choices)
-        return self._space.count() * per_point
+        kernels = (choice.kernel for choice in self._choices)
+        each = (len(self._devices.of(k.backend)) * len(self._thread_counts(k)) for k in kernels)
+        return self._space.count * sum(each)
 
     def groups(self) -> Iterator[Group]:
         for point in self._space.points():
@@ -192,17 +192,15 @@ def load_suites(path: Path, overrides: Overrides | None = None) -> Suites:
     }
     flag_params = {k: _flag_entry(k, text, "--set", True) for k, text in overrides.params.items()}
     reader = Reader(os.environ)
-    suites = [
-        _Suite(entry, defaults, flags, flag_params, reader, path.parent)
-        for entry in top["suites"].node.entries("suites").values()
-    ]
+    if len(top["suites"].node.entries("suites")) > MAX_SUITES:
+        raise top["suites"].key.error(f"a file may have at most {MAX_SUITES:,} suites")
+    suites, total = [], 0
+    for entry in top["suites"].node.entries("suites").values():
+        suites.append(suite := _Suite(entry, defaults, flags, flag_params, reader, path.parent))
+        check_case_count(total := total + suite.count(), entry.key)
     known_params = dict.fromkeys(name for suite in suites for name in param_names(suite.op))
     check_keys(_params_of(defaults) | flag_params, known_params, "parameter")
 
-    total = 0
-    for suite in suites:
-        if (total := total + suite.count()) > MAX_CASES:
-            raise suite.key.error(f"this makes {total:,} cases; the most is {MAX_CASES:,}")
     groups = [group for suite in suites for group in suite.groups()]
     if not groups:
         raise UsageError(f"{root.origin}: none of the kernels takes these parameters")

@@ -9,7 +9,7 @@ from kernelmark.errors import unknown
 from kernelmark.ops import OPERATIONS
 from kernelmark.ops.base import Operation
 from kernelmark.suite.document import Node
-from kernelmark.suite.reader import Reader
+from kernelmark.suite.reader import Reader, check_case_count
 from kernelmark.suite.user_kernels import read_user_kernels
 
 
@@ -29,12 +29,14 @@ def read_kernels(
     if node is None:
         return [Choice(kernel, is_named=False) for kernel in op.kernels]
     chosen: dict[str, list[Choice]] = {}
+    own = 0
     for item in node.items("kernels"):
         if isinstance(item.value, dict):
             kernels = read_user_kernels(item, op, reader, folder)
             if (name := kernels[0].name) in chosen or name in built_in:
                 raise item.error(f"the name {name!r} is taken by another kernel")
             chosen[name] = [Choice(kernel, is_named=True) for kernel in kernels]
+            check_case_count(own := own + len(kernels), item)
             continue
         for pattern, place in reader.axis(item, "kernels", str):
             names = fnmatch.filter(built_in, pattern.lower())

@@ -13,7 +13,7 @@ from kernelmark import _core, user_code, values
 from kernelmark.case import Value
 from kernelmark.ops.base import Operation
 from kernelmark.suite.document import Entry, Node
-from kernelmark.suite.reader import Reader, check_keys, check_name
+from kernelmark.suite.reader import Reader, check_case_count, check_keys, check_name
 from kernelmark.values import ByteCount
 
 Axis = list[tuple[Value, Node]]
@@ -35,12 +35,14 @@ _READERS_BY_TYPE: dict[object, Callable[[str], Value]] = {
     str: check_name,
 }
 
+_type_hints = functools.cache(typing.get_type_hints)
+
 
 def _read_param(op: type[Operation], field: dataclasses.Field[Any], text: str) -> Any:
     """With the field's own reader, or else one that suits its type."""
     if "read" in field.metadata:
         return field.metadata["read"](text)
-    kind = typing.get_type_hints(op)[field.name]
+    kind = _type_hints(op)[field.name]
     if typing.get_origin(kind) is Literal:
         options = {str(option): option for option in typing.get_args(kind)}
         return options[values.Choice(*options)(text)]
@@ -81,7 +83,7 @@ class Space:
         self._fields = {field.name: field for field in dataclasses.fields(op)}
         forced = self._axes({k: entry for k, entry in overrides.items() if k in self._fields})
         shared = self._axes({k: entry for k, entry in params.items() if k not in forced})
-        self._grids = []
+        self._grids, self.count = [], 0
         for case in cases.items("cases") if cases else [Node({}, suite.origin)]:
             entries = case.entries("each of `cases`")
             grid = (
@@ -91,18 +93,20 @@ class Space:
                 if name not in grid and field.default is dataclasses.MISSING:
                     raise case.error(f"{op.name} needs the parameter {name!r} under `params`")
             self._grids.append(grid)
+            self.count += math.prod(map(len, grid.values()))
+            check_case_count(self.count, suite)
 
     def _axes(self, entries: Mapping[str, Entry]) -> dict[str, Axis]:
         check_keys(entries, self._fields, f"{self._op.name} parameter")
+        # Before any is read, since that takes long for as many values as a file can hold.
+        lengths = (len(entry.node.items(name)) for name, entry in entries.items())
+        check_case_count(math.prod(lengths), self._suite)
         return {
             name: self._reader.axis(
                 entry.node, name, functools.partial(_read_param, self._op, self._fields[name])
             )
             for name, entry in entries.items()
         }
-
-    def count(self) -> int:
-        return sum(math.prod(map(len, grid.values())) for grid in self._grids)
 
     def points(self) -> list[Point]:
         """Without repeats, such as `1Ki` beside `1024`."""

@@ -9,6 +9,8 @@ from kernelmark.suite.document import Entry, Node
 
 Parsed = TypeVar("Parsed")
 
+MAX_CASES = 100_000
+
 _VARIABLE = re.compile(r"\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?")
 
 
@@ -17,6 +19,12 @@ def check_keys(entries: Mapping[str, Entry], known: Iterable[str], kind: str = "
     for name, entry in entries.items():
         if name not in names:
             raise entry.key.error(unknown(kind, name, names))
+
+
+def check_case_count(count: int, place: Node) -> None:
+    """`count` may be a lower bound, so that a file is refused before it has all been read."""
+    if count > MAX_CASES:
+        raise place.error(f"this makes at least {count:,} cases; the most is {MAX_CASES:,}")
 
 
 def check_name(text: str) -> str:
@@ -39,7 +47,12 @@ def split_list(text: str, origin: str) -> Node:
 class Reader:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        self.variables: dict[str, str] = {}  # Those that were named, with the values they gave.
+        self._given: dict[str, dict[str, None]] = {}
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those that were named, with the values they gave. An unset one may have given several."""
+        return {name: " or ".join(texts) for name, texts in self._given.items()}
 
     def _filled(self, node: Node, role: str) -> Node:
         """A scalar with its variables replaced. Those that the user set join its origin."""
@@ -53,8 +66,8 @@ class Reader:
                 set_by_user.append(f"{name}={value}")
             elif default is None:
                 raise node.error(f"{role}: the variable {name} is unset or empty, with no default")
-            self.variables[name] = value or default
-            return self.variables[name]
+            self._given.setdefault(name, {})[text := value or default] = None
+            return text
 
         text = _VARIABLE.sub(substitute, node.text(role))
         return Node(text, ": ".join((node.origin, *set_by_user)))
@@ -76,6 +89,7 @@ class Reader:
     ) -> list[tuple[Parsed, Node]]:
         """Each value, with its place, of a list, a scalar or a variable that holds a list."""
         found = []
+        check_case_count(len(node.items(role)), node)
         for item in node.items(role):
             filled = self._filled(item, role)
             if filled.value != item.value:

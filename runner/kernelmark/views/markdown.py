@@ -8,7 +8,7 @@ from kernelmark.views.document import Document
 from kernelmark.views.sheets import Line, Sheet
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "<br>"}
-_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub links these, or notifies people of them, anywhere but in code.
 _LIVE = re.compile(r"@|#\d|://|www\.|:(?!\d+:)[\w+-]+:")
 
@@ -20,10 +20,7 @@ def _text(text: str) -> str:
 
 
 def _row(line: Line, columns: int) -> str:
-    texts = [
-        _text(cell.text).removeprefix("\\") if cell.number else _text(cell.text)
-        for cell in line.cells
-    ]
+    texts = [_text(cell.text) for cell in line.cells]
     if line.tone in ("bad", "failed"):
         texts = [text and f"**{text}**" for text in texts]
     return f"| {' | '.join(texts + [''] * (columns - len(texts)))} |"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from kernelmark.results.model import Failure, Report, Row, Section, Skip
+from kernelmark.results.model import Change, Failure, Report, Row, Section, Skip
 from kernelmark.results.statistics import Estimate
 from kernelmark.views import units
 
@@ -55,10 +55,9 @@ def time_cell(nanoseconds: float | None, unit: str | None) -> Cell:
     return Cell() if nanoseconds is None else Cell(units.time(nanoseconds, unit), nanoseconds)
 
 
-def speedup_of(result: object) -> Estimate | None:
-    """Of a row or a change."""
-    parts = [getattr(result, f"speedup{part}") for part in ("", "_low", "_high")]
-    return Estimate(*parts) if all(part and part > 0 for part in parts) else None
+def speedup_of(result: Row | Change) -> Estimate | None:
+    value, low, high = result.speedup, result.speedup_low, result.speedup_high
+    return Estimate(value, low, high) if value and low and high else None
 
 
 class _Marks:

@@ -1,0 +1,8 @@
+# Sourced by the scripts that install Debian packages.
+
+apt_install() {
+  dpkg -s "$@" >/dev/null 2>&1 && return
+  local as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+  $as_root apt-get update -qq
+  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
