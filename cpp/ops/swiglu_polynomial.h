@@ -20,7 +20,7 @@ KM_INLINE Real sigmoid_denominator(Real z, const Slope& slope, MultiplyAdd multi
   power = multiply_add(power, fraction, splat<Real>(0.240222421f));
   power = multiply_add(power, fraction, splat<Real>(0.693146978f));
   power = multiply_add(power, fraction, splat<Real>(1.0f));
-  const Real whole_power = bit_cast<Real>((bit_cast<Bits<Real>>(rounded) & 0xFF) << 23);
+  const Real whole_power = bit_cast<Real>(bit_cast<Bits<Real>>(rounded) << 23);
   return multiply_add(power, whole_power, splat<Real>(1.0f));
 }
 

@@ -173,6 +173,8 @@ def test_files_as_people_save_them(project, content):
         ("5ms", "*nowhere", 6, "anchor"),
         ("5ms", "[" * 100, 6, "nested"),
         ("    min_time", "\tmin_time", 6, "tab"),
+        ("op: ", "op:\N{NO-BREAK SPACE}", 3, "no-break space"),
+        ("suites:", "```yaml\nsuites:", 1, "Markdown fence"),
         ("min_time: 5ms", "threads: 0", 6, "at least 1"),
         ("min_time: 5ms", "baseline: cpu.numpy", 6, "not among this suite's kernels"),
         ("min_time: 5ms", "cache: warm", 6, "hot, cold"),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/simd/vector.h"
-#include "ops/swiglu.h"
+#include "ops/swiglu_polynomial.h"
 
 namespace km::KM_ISA {
 
@@ -20,19 +20,9 @@ struct VectorMath {
   }
 
   static KM_INLINE Floats swish(Floats gate, const Slope& slope) {
-    const auto all = [](float value) KM_LAMBDA { return splat<Floats>(value); };
-    // Adding this leaves round(t) + 127, the exponent field of 2^round(t), in the low bits.
-    constexpr float kRounder = 0x1.8p23f + 127;
     const Floats z = slope.needs_clamp ? clamp(gate, slope.lowest, slope.highest) : gate;
-    const Floats rounded = multiply_add(z, all(slope.high), all(kRounder));
-    const Floats fraction =
-        multiply_add(z, all(slope.low), multiply_add(z, all(slope.high), kRounder - rounded));
-    // A minimax fit of 2^x on [-0.5, 0.5], within 1e-7.
-    constexpr float kTerms[] = {0.00132647291f, 0.00967151264f, 0.0555073374f,
-                                0.240222421f,   0.693146978f,   1.0f};
-    Floats power = all(kTerms[0]);
-    KM_UNROLL for (int i = 1; i < 6; ++i) power = multiply_add(power, fraction, all(kTerms[i]));
-    return gate / multiply_add(power, (Floats)((Ints)rounded << 23), all(1));
+    const auto fused = [](Floats a, Floats b, Floats c) KM_LAMBDA { return multiply_add(a, b, c); };
+    return gate / sigmoid_denominator(z, slope, fused);
   }
 };
 

@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import UNSET
 
-from kernelmark.results.model import NANOSECONDS_IN, Failure, Report, Row, Skip, Values
+from kernelmark.results.model import NANOSECONDS_IN, Failure, Report, Row, Skip, TimeUnit, Values
 from kernelmark.results.rows import aggregates
 
 # Parts of a name that say how it was timed, and not what.
@@ -24,7 +24,7 @@ class _Entry(msgspec.Struct):
     iterations: float = 0
     real_time: float = math.nan
     cpu_time: float = math.nan
-    time_unit: Literal["ns", "us", "ms", "s"] = "ns"
+    time_unit: TimeUnit = "ns"
     bytes_per_second: float = 0.0
     label: str = ""
     error_occurred: bool = False

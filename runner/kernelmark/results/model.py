@@ -15,6 +15,7 @@ NANOSECONDS_IN = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 CPU_DRIFT, GPU_DRIFT = 0.30, 0.05
 
 Values = dict[str, int | float | str]
+TimeUnit = Literal["ns", "us", "ms", "s"]
 Status = Literal["wrong", "error", "crashed", "timeout"]
 
 
@@ -32,7 +33,7 @@ class Row(msgspec.Struct, kw_only=True):
     iterations: int
     real_time: float
     cpu_time: float
-    time_unit: str = "ns"
+    time_unit: TimeUnit = "ns"
     bytes_per_second: float | UnsetType
     label: str | UnsetType = UNSET
     warnings: list[str] = []

@@ -7,7 +7,7 @@ import msgspec
 
 from kernelmark.errors import UsageError
 from kernelmark.results import google
-from kernelmark.results.model import FORMAT_VERSION, NANOSECONDS_IN, Report
+from kernelmark.results.model import FORMAT_VERSION, Report
 
 MAX_REPORT_BYTES = 512 << 20
 _FOREIGN = "is no report of kernelmark or Google Benchmark"
@@ -38,8 +38,6 @@ def _parse(path: Path) -> object:
 def _in_nanoseconds(report: Report) -> Report:
     """Raises ValueError for a time that no run could have saved."""
     for row in report.headlines():
-        if row.time_unit not in NANOSECONDS_IN:
-            raise ValueError(f"{row.name} has the time unit {row.time_unit!r}")
         if not all(1e-100 < time < 1e100 for time in row.time):
             raise ValueError(f"{row.name} has a time of {row.real_time}")
     report.benchmarks = [row.in_unit("ns") for row in report.benchmarks]
@@ -52,16 +50,16 @@ def read_report(path: Path) -> Report:
         raise UsageError(f"{path} {_FOREIGN}: it has no `benchmarks`")
     context = document.get("context")
     version = context.get("kernelmark_format") if isinstance(context, dict) else None
-    if version not in (None, FORMAT_VERSION):
+    if version not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
         raise UsageError(
             f"{path} has format {version!r}, and this kernelmark reads {FORMAT_VERSION}; upgrade it"
         )
     try:
         if version:
-            report = _in_nanoseconds(msgspec.convert(document, Report))
+            report = _in_nanoseconds(msgspec.convert(document, Report, strict=False))
         else:
             report = google.convert(document)
-    except (msgspec.ValidationError, ValueError, KeyError) as error:
+    except (msgspec.ValidationError, ValueError) as error:
         raise UsageError(f"{path} {_FOREIGN}, or is damaged: {error}") from None
     if not (report.benchmarks or report.failed):
         raise UsageError(f"{path} {_FOREIGN} with any results in it")

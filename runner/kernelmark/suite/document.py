@@ -121,6 +121,12 @@ def _explain(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> UsageEr
         cause = 'inside {...} or [...] a variable must be quoted, as in "${NAME:-1}"'
     elif "\t" in line[: len(line) - len(line.lstrip())]:
         cause = "the line is indented with a tab; YAML takes only spaces"
+    elif pasted := [
+        n for n in (number, number - 1) if "\N{NO-BREAK SPACE}" in "".join(lines[n : n + 1])
+    ]:
+        number, cause = pasted[0], "the line has a no-break space; YAML takes only plain ones"
+    elif line.startswith("```"):
+        cause = "the line is a Markdown fence; remove it"
     elif error.context and error.context_mark:
         cause = f"{error.problem}, {error.context} from line {error.context_mark.line + 1}"
     else:

@@ -63,7 +63,10 @@ def speedup_of(result: Row | Change) -> Estimate | None:
 class _Marks:
     """Collects the marks and notes that a table uses, for its legend."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: Sequence[Row]) -> None:
+        labels = {row.label for row in rows}
+        # A note on every row needs no mark.
+        self._common = [label for label in labels if label and len(labels) == 1]
         self._used: set[str] = set()
         self._notes: dict[str, int] = {}
 
@@ -72,11 +75,14 @@ class _Marks:
         return sign
 
     def note(self, row: Row) -> str:
-        return f" [{self._notes.setdefault(row.label, len(self._notes) + 1)}]" if row.label else ""
+        if not row.label or self._common:
+            return ""
+        return f" [{self._notes.setdefault(row.label, len(self._notes) + 1)}]"
 
     def legend(self) -> list[str]:
         signs = [f"{sign} {meaning}" for sign, meaning in _LEGEND.items() if sign in self._used]
-        return signs + [f"[{number}] {note}" for note, number in self._notes.items()]
+        notes = [f"[{number}] {note}" for note, number in self._notes.items()]
+        return signs + notes + [f"every row: {note}" for note in self._common]
 
 
 def _figures(row: Row, marks: _Marks, unit: str | None) -> list[Cell]:
@@ -123,7 +129,7 @@ def _tone(row: Row, is_fastest: bool) -> Tone:
 
 def section_sheet(section: Section, unit: str | None = None) -> Sheet:
     rows = [row for row in section.rows if row.is_headline]
-    sheet, marks, fastest = _sheet_for(section, ("Kernel", "Thr")), _Marks(), _fastest(rows)
+    sheet, marks, fastest = _sheet_for(section, ("Kernel", "Thr")), _Marks(rows), _fastest(rows)
     for row in rows:
         name = Cell(label(row) + marks.mark("*", row is fastest) + marks.note(row))
         cells = [name, Cell(str(row.threads), row.threads), *_figures(row, marks, unit)]
@@ -142,7 +148,7 @@ def section_sheet(section: Section, unit: str | None = None) -> Sheet:
 
 def side_by_side_sheet(section: Section, tags: Sequence[str], unit: str | None) -> Sheet:
     """A case's rows from each report stand together. `tags` names the report of each row."""
-    sheet, marks = _sheet_for(section, ("Kernel", "Thr", "In")), _Marks()
+    sheet, marks = _sheet_for(section, ("Kernel", "Thr", "In")), _Marks(section.rows)
     by_case: dict[str, list[tuple[str, Row]]] = {}
     for tag, row in zip(tags, section.rows, strict=True):
         by_case.setdefault(row.run_name, []).append((tag, row))
