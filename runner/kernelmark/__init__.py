@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from kernelmark import kernels
     from kernelmark.api import compare, run
     from kernelmark.case import read_with
-    from kernelmark.errors import UsageError
+    from kernelmark.errors import MissingBackend, UsageError
     from kernelmark.formats import Tensor
     from kernelmark.installed import include_folder
     from kernelmark.kernels import Quantized
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ArrayOperation",
+    "MissingBackend",
     "Operation",
     "Quantized",
     "Tensor",
@@ -34,6 +35,7 @@ __all__ = [
 
 _HOMES = {
     "ArrayOperation": "ops.custom",
+    "MissingBackend": "errors",
     "Operation": "ops.base",
     "Quantized": "kernels",
     "Tensor": "formats",

@@ -11,8 +11,10 @@ import msgspec
 
 from kernelmark import values
 from kernelmark.execution import Request, Run
-from kernelmark.results.comparison import compare_files
+from kernelmark.results.comparison import compare_reports
+from kernelmark.results.model import Report
 from kernelmark.results.observer import Observer
+from kernelmark.results.reading import as_report, read_report
 from kernelmark.suite.expand import Overrides
 
 AnyPath = str | PathLike[str]
@@ -74,18 +76,24 @@ def run(
     return report
 
 
+def _titled(given: AnyPath | dict[str, Any], role: str) -> tuple[str, Report]:
+    if isinstance(given, dict):
+        return role, as_report(given, role)
+    return str(given), read_report(Path(given))
+
+
 def compare(
-    old: AnyPath,
-    new: AnyPath,
+    old: AnyPath | dict[str, Any],
+    new: AnyPath | dict[str, Any],
     *,
     fail_above: str | float | None = None,
     min_effect: str | float | None = None,
     drift: str | float | None = None,
 ) -> dict[str, Any]:
-    """Compares two saved reports, and returns what `bench compare --json` would save."""
-    comparison = compare_files(
-        Path(old),
-        Path(new),
+    """Compares two reports, saved or not, and returns what `bench compare --json` would save."""
+    comparison = compare_reports(
+        _titled(old, "old"),
+        _titled(new, "new"),
         values.margin("fail_above", fail_above),
         values.margin("min_effect", min_effect),
         values.margin("drift", drift),

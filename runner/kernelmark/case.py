@@ -113,6 +113,9 @@ class Kernel:
     def defines(self) -> dict[str, Value]:
         return dict(self.code.defines) if isinstance(self.code, Native | UserSource) else {}
 
+    def key_in(self, suite: str) -> str:
+        return "/".join((suite, self.name, *name_parts(self.defines)))
+
     def mismatch(self, params: Mapping[str, Value]) -> str | None:
         for name, taken in self.requires.items():
             if params[name] not in taken:

@@ -24,7 +24,10 @@ from kernelmark.results.model import Report, Section
 from kernelmark.results.observer import Observer
 from kernelmark.results.reading import read_report
 from kernelmark.results.rows import RowBuilder
+from kernelmark.suite.earlier import earlier_kernels
 from kernelmark.suite.expand import Overrides, load_suites
+
+_LATER_KEYS = ("dry_run", "incomplete", "against", "against_commit")  # Of the context.
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,12 @@ class Run:
             if request.against is not None:
                 copy = checked_out(request.against, self._groups, request.suite_file.parent)
                 revision = stack.enter_context(copy)
+                revision.kernels = earlier_kernels(revision.then(request.suite_file), self._groups)
             plan = self._plan(supervisor)
+            if revision:
+                report.context |= {"against": revision.title, "against_commit": revision.commit}
             remaining = self._resume(plan) if self._earlier else plan.groups
+            report.context["incomplete"] = True
             stack.callback(self._save, observer)
             self._run_groups(remaining, supervisor, observer)
             # A signal could yet cut the last save short.
@@ -87,6 +94,7 @@ class Run:
                     request.fail_above,
                     lambda fraction: observer.progressed(fraction, f"against {request.against}"),
                 )
+            del report.context["incomplete"]
         if not (report.benchmarks or report.failed):
             reasons = dict.fromkeys(skip.message for skip in report.skipped)
             raise UsageError(f"nothing to run, since every case is skipped: {'; '.join(reasons)}")
@@ -107,7 +115,7 @@ class Run:
         context |= resuming.digests(self._suites.groups)
         if request.dry_run:
             context["dry_run"] = True
-        if taken := request.context.keys() & {*context, "dry_run"}:
+        if taken := request.context.keys() & {*context, *_LATER_KEYS}:
             raise UsageError(f"--benchmark_context: the report has its own {min(taken)!r}")
         self.report.context = {**context, **request.context}
         self.report.skipped = plan.skipped

@@ -106,6 +106,7 @@ def test_a_gate_with_nothing_to_compare_does_not_pass(paths):
         (b"\x89PNG\r\n\x1a\n\xff\xfe", "not JSON"),
         (b"name,iterations\n", "not JSON"),
         (b"[" * 100_000, "not JSON"),
+        (b'{"benchmarks": [{"name": "\\ud800", "real_time": 1}]}', "damaged"),
         (b"[1]", "no `benchmarks`"),
         (b'{"benchmarks": []}', "with any results"),
         (b'{"benchmarks": [{"name": "x", "stats": {}}]}', "with any results"),

@@ -98,7 +98,7 @@ def test_headers_packages_and_every_other_fate(project, monkeypatch):
     for name in ("src/pack/inner.py", "mended.py", "fresh.py"):
         project.write(name, QUICK)
     comparison = kernelmark.run(suite, against="HEAD", fail_above="5%")["comparison"]
-    assert {c["name"].split("/")[1]: c["verdict"] or c["status"] for c in comparison["cases"]} == {
+    assert outcomes(comparison) == {
         **{"source": "faster", "package": "faster", "mended": "fixed"},
         **{"breaks": "failed", "fresh": "added", "installed": "skipped"},
     }
@@ -177,3 +177,46 @@ def test_two_workers_share_a_gpu(project):
     project.write("k.py", text.format(8))
     (case,) = kernelmark.run(suite, against="HEAD")["comparison"]["cases"]
     assert case["verdict"] == "slower"
+
+
+def outcomes(comparison):
+    return {c["name"].split("/")[1]: c["verdict"] or c["status"] for c in comparison["cases"]}
+
+
+def test_renames_and_flags_are_followed_and_old_faults_are_not_blamed(project):
+    source = SOURCE.replace('#include "delay.h"', "")
+    flagged, bad = {"name": "flagged", "source": "k.cpp"}, mine("bad", "bad.py")
+    files = {"k.py": QUICK, "k.cpp": source, "bad.py": "def total(x): return -1"}
+    commit(project, [mine(), flagged | {"flags": "-DkDelay=0"}, bad], files)
+    (project.folder / "k.py").unlink()
+    project.write("moved.py", SLOW.replace("def total", "def renamed"))
+    kernels = [
+        {"name": "mine", "python": "moved.py:renamed"},
+        flagged | {"flags": "-DkDelay=20000"},
+        bad,
+    ]
+    suite = project.suite(op="sum", params={"n": 1}, kernels=kernels)
+    comparison = kernelmark.run(suite, against="HEAD", fail_above="5%")["comparison"]
+    assert outcomes(comparison) == {"mine": "slower", "flagged": "slower", "bad": "failed"}
+    assert [case["fails_gate"] for case in comparison["cases"]] == [True, True, False]
+
+
+def test_no_path_leads_the_old_side_to_a_new_header(project, tmp_path_factory, monkeypatch):
+    (link := tmp_path_factory.mktemp("elsewhere") / "link").symlink_to(project.folder)
+    monkeypatch.setenv("CPLUS_INCLUDE_PATH", f"{project.folder}/inc")
+    kernels = [
+        {"name": "linked", "source": "k.cpp", "flags": [f"-I{link}/inc"]},
+        {"name": "around", "source": "k.cpp", "flags": [f"-I../{project.folder.name}/inc"]},
+        {"name": "variable", "source": "k.cpp"},
+        {"name": "absolute", "source": "absolute.cpp"},
+    ]
+    files = {
+        "k.cpp": SOURCE,
+        "absolute.cpp": SOURCE.replace("delay.h", f"{link}/inc/delay.h"),
+        "inc/delay.h": "constexpr int kDelay = 0;",
+    }
+    suite = commit(project, kernels, files)
+    project.write("inc/delay.h", "constexpr int kDelay = 20000;")
+    comparison = kernelmark.run(suite, against="HEAD")["comparison"]
+    slower = dict.fromkeys(("linked", "around", "variable"), "slower")
+    assert outcomes(comparison) == slower | {"absolute": "skipped"}

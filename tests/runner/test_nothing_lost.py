@@ -41,8 +41,12 @@ def test_resume_runs_only_the_rest(project, stop):
     project.bench("run", suite, "--json", "out.json", STOP=str(int(stop)))
     first = project.report()
     assert (take_log(project), len(first["benchmarks"]), len(first["failed"])) == ([1, 2, 3], 1, 1)
+    assert "UNFINISHED" in project.bench("report", "out.json", "--markdown").stdout
+    with pytest.raises(kernelmark.UsageError, match="unfinished"):
+        kernelmark.compare(first, first, fail_above="5%")
     assert project.bench("run", suite, "--resume", "out.json").returncode == 1
     whole = project.report()
+    assert kernelmark.compare(whole, whole, fail_above="5%")["passed"]
     assert take_log(project) == [3, 4]
     assert (whole["benchmarks"][0], whole["failed"]) == (first["benchmarks"][0], first["failed"])
     assert [row["per_family_instance_index"] for row in whole["benchmarks"]] == [0, 1, 2]
@@ -75,6 +79,7 @@ def test_resume_keeps_a_speedup_over_a_saved_baseline(project):
         ({}, {"set": {"n": [1, 5]}}, "another suite"),
         ({}, {"min_time": "3ms"}, "other settings"),
         ({}, {"dry_run": True}, "not of a dry run"),
+        ({"against": "main"}, {}, "made with --against main"),
         ({"host_name": "elsewhere"}, {}, "another machine"),
         ({"cpu_model": "Another"}, {}, "cpu_model is 'Another'"),
     ],

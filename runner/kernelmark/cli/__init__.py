@@ -39,8 +39,14 @@ def _exit(code: int, message: str) -> NoReturn:
 
 
 def main() -> NoReturn:
+    stops = []
+
+    def interrupt(number: int, frame: object) -> NoReturn:
+        stops.append(number)
+        raise KeyboardInterrupt
+
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+        signal.signal(stop, interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -49,7 +55,8 @@ def main() -> NoReturn:
         error.show()
         sys.exit(BAD_USAGE)
     except (UsageError, ImportError, OSError) as error:
-        _exit(BAD_USAGE, f"error: {error}")
+        # An extension module that is interrupted as it loads raises ImportError.
+        _exit(*((INTERRUPTED, "Interrupted") if stops else (BAD_USAGE, f"error: {error}")))
     except MissingBackend as error:
         _exit(FAILED, f"error: {error}")
     except (click.Abort, KeyboardInterrupt):

@@ -26,18 +26,20 @@ def compare(
 ) -> int:
     """Compare two saved reports, of kernelmark or Google Benchmark."""
     from kernelmark.cli.outputs import Outputs
-    from kernelmark.results.comparison import compare_files
+    from kernelmark.results.comparison import compare_reports
+    from kernelmark.results.reading import read_report
     from kernelmark.views.document import Document
     from kernelmark.views.terminal import print_document, results_console
 
     outputs = Outputs(wanted.items(), dict.fromkeys((old, new), "a report being compared"))
-    comparison = compare_files(old, new, fail_above, min_effect, drift)
+    before, after = ((str(path), read_report(path)) for path in (old, new))
+    comparison = compare_reports(before, after, fail_above, min_effect, drift)
     document = Document([], [comparison])
     outputs.write(document)
     if not outputs.printed:
         print_document(results_console(), document)
     comparison.check_gate_had_cases()
-    return 0 if comparison.passed else FAILED
+    return FAILED if comparison.passed is False else 0
 
 
 @click.command()

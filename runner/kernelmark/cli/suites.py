@@ -111,7 +111,7 @@ def run(
     _execute(execution, wanted, google)
     if comparison := execution.report.comparison:
         comparison.check_gate_had_cases()
-    return FAILED if execution.report.failed or (comparison and not comparison.passed) else 0
+    return FAILED if execution.report.failed or (comparison and comparison.passed is False) else 0
 
 
 def _execute(execution: Run, wanted: list[tuple[str, Path | None]], google: GoogleFlags) -> None:

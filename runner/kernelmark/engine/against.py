@@ -29,6 +29,9 @@ def compare_with(
     duel = Duel(revision, supervisor, fail_above)
     duel.run([group.only(lambda case: case.name in passed) for group in groups], on_progress)
 
+    broken = {failure.name for failure in report.failed}
+    duel.check_old_side([group.only(lambda case: case.name in broken) for group in groups])
+
     # A kernel may fail only now.
     lost = {failure.name for failure in duel.new.failed}
     report.benchmarks = [row for row in report.benchmarks if row.run_name not in lost]
@@ -51,8 +54,10 @@ def compare_with(
 
     sides = Side(revision.title, old), Side("the working tree", new)
     report.comparison = compare(*sides, weigh, fail_above, paired=True, notes=[])
-    report.context["against_commit"] = revision.commit
     for change in report.comparison.cases:
-        if change.status == "compared":
+        # That may as well be for want of an untracked file.
+        if change.status == "fixed" and getattr(old[change.name], "status", "") == "error":
+            change.status = "skipped"
+        elif change.status == "compared":
             record = duel.records[change.name]
             change.pairs, change.timed_seconds = len(record.speedups), record.timed_seconds

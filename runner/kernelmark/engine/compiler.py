@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernelmark.case import UserSource
+from kernelmark.engine import redirect
 from kernelmark.hip_build import HIP_BUILD, HipBuild
 from kernelmark.installed import include_folder
 
@@ -125,6 +126,7 @@ def build(source: UserSource, architecture: str) -> Path:
         if library.exists():
             return library
     files = _files_read(command, folder)
+    redirect.check_includes(files)
     library = cache / f"{_digest(recipe, files)}.so"
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         built, listed = Path(scratch, "kernel.so"), Path(scratch, "files.json")

@@ -101,7 +101,7 @@ class Duel:
 
     def run(self, groups: Sequence[Group], on_progress: Callable[[float], None]) -> None:
         """Every case of `groups` must be a user's, and have passed in the working tree."""
-        groups = [group.only(self._revision.case) for group in groups]
+        groups = [g.only(functools.partial(self._revision.case, g.suite)) for g in groups]
         self.records = {case.name: Record() for group in groups for case in group.cases}
         with self._supervisors[0]:
             while open_groups := [g for group in groups if (g := self._still_open(group)).cases]:
@@ -116,6 +116,12 @@ class Duel:
                 for supervisor in self._supervisors:
                     supervisor.dismiss_workers()
 
+    def check_old_side(self, groups: Sequence[Group]) -> None:
+        """For cases that have failed in the working tree, and so cannot take turns."""
+        with Supervisor(Mode.DRY_RUN, self._revision.variables) as supervisor:
+            for group in groups:
+                supervisor.run(self._revision.group(group), self.old, lambda fraction: None)
+
     def _still_open(self, group: Group) -> Group:
         standing = {case.name for case in self.new.unsettled(self.old.unsettled(group.cases))}
         return group.only(
@@ -126,9 +132,7 @@ class Duel:
         )
 
     def _meet(self, group: Group, on_progress: Callable[[], None]) -> None:
-        earlier = dataclasses.replace(
-            group, cases=tuple(filter(None, map(self._revision.case, group.cases)))
-        )
+        earlier = self._revision.group(group)
         sides = zip(self._supervisors, (earlier, group), (self.old, self.new), strict=True)
         attempts = [
             supervisor.begin(version, Mode.TURNS, outcome, lambda fraction: on_progress())

@@ -1,4 +1,4 @@
-"""In a worker that runs an earlier revision: importing the repository's modules from its copy."""
+"""In a worker that runs an earlier revision: keeping the working tree's code out of it."""
 
 import importlib.abc
 import importlib.machinery
@@ -6,7 +6,7 @@ import importlib.util
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -19,11 +19,28 @@ def variables(root: Path, copy: Path) -> dict[str, str]:
     return {_VARIABLE: json.dumps([str(root), str(copy)])}
 
 
+def earlier_path(path: Path, root: Path, copy: Path) -> Path | None:
+    """None for what is no part of the repository, such as a package installed inside it."""
+    real = path.resolve()
+    if (
+        real.is_relative_to(root)
+        and not real.is_relative_to(copy)
+        and "site-packages" not in real.parts
+    ):
+        return copy / real.relative_to(root)
+    return None
+
+
+def _trees() -> list[Path]:
+    """The root and its copy, or nothing in a usual worker."""
+    return list(map(Path, json.loads(os.environ.get(_VARIABLE, "[]"))))
+
+
 class _Finder(importlib.abc.MetaPathFinder):
     """Asks the usual finders first, so that editable installs and PYTHONPATH are covered too."""
 
     def __init__(self, root: Path, copy: Path) -> None:
-        self._root, self.copy = root, copy
+        self._root, self._copy = root, copy
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -33,9 +50,8 @@ class _Finder(importlib.abc.MetaPathFinder):
         if not spec or not spec.has_location or name.partition(".")[0] == "kernelmark":
             return spec
         origin = Path(spec.origin or "").resolve()
-        if not origin.is_relative_to(self._root) or "site-packages" in origin.parts:
+        if not (earlier := earlier_path(origin, self._root, self._copy)):
             return spec
-        earlier = self.copy / origin.relative_to(self._root)
         if earlier.is_file():
             return importlib.util.spec_from_file_location(name, earlier)
         if origin.suffix == ".so" and not origin.is_relative_to(sys.base_prefix):
@@ -44,14 +60,21 @@ class _Finder(importlib.abc.MetaPathFinder):
 
 
 def install() -> None:
-    if setting := os.environ.get(_VARIABLE):
-        sys.meta_path.insert(0, _Finder(*map(Path, json.loads(setting))))
+    if trees := _trees():
+        sys.meta_path.insert(0, _Finder(*trees))
 
 
 def check_module(name: str) -> None:
     """Refuses a kernel's module that would be the very same on both sides."""
-    for finder in sys.meta_path:
-        if isinstance(finder, _Finder):
-            file = Path(sys.modules[name].__file__ or "")
-            if not file.is_relative_to(finder.copy):
-                raise Unavailable(f"{name} comes from {file}, which is not in that revision")
+    if (trees := _trees()) and not (file := Path(sys.modules[name].__file__ or "")).is_relative_to(
+        trees[1]
+    ):
+        raise Unavailable(f"{name} comes from {file}, which is not in that revision")
+
+
+def check_includes(files: Iterable[Path]) -> None:
+    """Refuses a build that has found its way to a changed file in the working tree."""
+    for file in files if (trees := _trees()) else ():
+        earlier = earlier_path(file, *trees)
+        if earlier and earlier.is_file() and earlier.read_bytes() != file.read_bytes():
+            raise Unavailable(f"its build reads the working tree's {file}; use a relative path")

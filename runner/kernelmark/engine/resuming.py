@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelmark.case import Group, Kernel, UserSource
+from kernelmark.case import Group, UserSource
 from kernelmark.results.model import Report
 
 _MACHINE = ("host_name", "num_cpus", "library_version", "cpu_instruction_set")
@@ -13,10 +13,6 @@ _MACHINE = ("host_name", "num_cpus", "library_version", "cpu_instruction_set")
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
-
-
-def _key(group: Group, kernel: Kernel) -> str:
-    return f"{group.suite}/{kernel.name}"
 
 
 def digests(groups: Sequence[Group]) -> dict[str, object]:
@@ -28,7 +24,7 @@ def digests(groups: Sequence[Group]) -> dict[str, object]:
         for case in group.cases:
             kernel = case.kernel
             suite.update(repr((case.name, case.baseline, kernel.rounding)).encode())
-            if kernel.is_users and (key := _key(group, kernel)) not in kernels:
+            if kernel.is_users and (key := kernel.key_in(group.suite)) not in kernels:
                 code = kernel.code
                 detail = code.flags if isinstance(code, UserSource) else kernel.function_name
                 content = read(kernel.file) if kernel.file else b""
@@ -48,6 +44,8 @@ def _check_origin(earlier: Report, report: Report, groups: Sequence[Group]) -> N
             )
     if earlier.is_dry_run != report.is_dry_run:
         raise ValueError(f"is {'' if earlier.is_dry_run else 'not '}of a dry run, unlike this one")
+    if "against" in then and "against" not in now:
+        raise ValueError(f"was made with --against {then['against']}; give that again")
     names = {case.name for group in groups for case in group.cases}
     theirs = [*(row.run_name for row in earlier.benchmarks), *(f.name for f in earlier.failed)]
     if stray := next((name for name in theirs if name not in names), None):
@@ -64,7 +62,9 @@ def carry_over(earlier: Report, report: Report, groups: Sequence[Group]) -> set[
     _check_origin(earlier, report, groups)
     then, now = earlier.context.get("kernel_digests", {}), report.context["kernel_digests"]
     edited = {key for key, digest in now.items() if then.get(key) != digest}
-    stale = {c.name for group in groups for c in group.cases if _key(group, c.kernel) in edited}
+    stale = {
+        c.name for group in groups for c in group.cases if c.kernel.key_in(group.suite) in edited
+    }
     # A speed-up over an edited baseline is stale too.
     stale |= {row.run_name for row in earlier.benchmarks if row.baseline in stale}
     report.benchmarks = [row for row in earlier.benchmarks if row.run_name not in stale]

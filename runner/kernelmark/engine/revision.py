@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import os
+import re
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelmark import git
@@ -14,39 +16,66 @@ from kernelmark.case import Case, Group, Kernel, Reference, UserFunction, UserSo
 from kernelmark.engine import redirect
 from kernelmark.errors import UsageError
 
+_PATH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+_PATH_FLAG = re.compile(r"(-I|-L|-isystem|-iquote|-include|(?!-))(.+)")
 
-@dataclass(frozen=True)
+
+@dataclass
 class Revision:
     title: str
     commit: str
     root: Path
     copy: Path
+    # As the revision's own suite file defined them, which follows renames and changed flags.
+    kernels: Mapping[str, Kernel] = field(default_factory=dict)
 
     @property
     def variables(self) -> dict[str, str]:
         """For its workers. What is built from a temporary path is of no use to a later run."""
+        paths = {
+            name: os.pathsep.join(map(self._in_variable, os.environ[name].split(os.pathsep)))
+            for name in _PATH_VARIABLES
+            if name in os.environ
+        }
         builds = str(self.copy.with_name("builds"))
-        return {"KERNELMARK_CACHE": builds, **redirect.variables(self.root, self.copy)}
+        return {"KERNELMARK_CACHE": builds, **paths, **redirect.variables(self.root, self.copy)}
 
-    def _then(self, path: Path) -> Path:
-        return self.copy / path.relative_to(self.root) if path.is_relative_to(self.root) else path
+    def then(self, path: Path) -> Path:
+        return redirect.earlier_path(path, self.root, self.copy) or path
 
-    def case(self, case: Case) -> Case | None:
-        """None if the kernel's file did not exist yet."""
-        code = case.kernel.code
-        assert isinstance(code, UserFunction | UserSource)
-        if (file := case.kernel.file) and not self._then(file).is_file():
+    def _in_variable(self, text: str) -> str:
+        return str(self.then(Path(text))) if text.startswith("/") else text
+
+    def _flag(self, flag: str, folder: Path) -> str:
+        """`folder` is the working tree's, so that a path may also lead out of the repository."""
+        if (match := _PATH_FLAG.fullmatch(flag)) and os.path.exists(folder / match[2]):  # noqa: PTH110
+            return match[1] + str(self.then(folder / match[2]))
+        return flag.replace(f"{self.root}/", f"{self.copy}/")
+
+    def case(self, suite: str, case: Case) -> Case | None:
+        """None if the kernel did not exist yet."""
+        kernel = self.kernels.get(case.kernel.key_in(suite))
+        if not kernel or kernel.backend != case.kernel.backend:
+            kernel = case.kernel
+        if (file := kernel.file) and not self.then(file).is_file():
             return None
+        code, today = kernel.code, case.kernel.code
+        assert isinstance(today, UserFunction | UserSource)
+        folder = today.folder if isinstance(today, UserSource) else today.reference.folder
+        self.then(folder).mkdir(parents=True, exist_ok=True)
         if isinstance(code, UserSource):
-            flags = tuple(flag.replace(f"{self.root}/", f"{self.copy}/") for flag in code.flags)
-            folder = self._then(code.folder)
-            folder.mkdir(parents=True, exist_ok=True)
-            code = UserSource(self._then(code.path), folder, flags, code.defines)
-        else:
-            now = code.reference
-            place = self._then(file) if file else now.place
-            code = UserFunction(code.arrays, Reference(place, now.name, self._then(now.folder)))
-        return dataclasses.replace(case, kernel=dataclasses.replace(case.kernel, code=code))
+            flags = tuple(self._flag(flag, folder) for flag in code.flags)
+            code = UserSource(self.then(code.path), self.then(folder), flags, code.defines)
+        elif isinstance(code, UserFunction):
+            place = self.then(file) if file else code.reference.place
+            code = UserFunction(
+                code.arrays, Reference(place, code.reference.name, self.then(folder))
+            )
+        return dataclasses.replace(case, kernel=dataclasses.replace(kernel, code=code))
+
+    def group(self, group: Group) -> Group:
+        cases = (self.case(group.suite, case) for case in group.cases)
+        return dataclasses.replace(group, cases=tuple(filter(None, cases)))
 
 
 def _check_tracked(kernels: Sequence[Kernel], root: Path) -> None:

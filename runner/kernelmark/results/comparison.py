@@ -4,11 +4,9 @@ import math
 import statistics
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from kernelmark.errors import UsageError
 from kernelmark.results.model import Change, Comparison, Failure, Report, Row, Skip
-from kernelmark.results.reading import read_report
 from kernelmark.results.statistics import (
     MINIMUM_EFFECT,
     Evidence,
@@ -93,7 +91,7 @@ def compare(
         geometric_mean=statistics.geometric_mean(speedups) if speedups else None,
         notes=[*notes, *_warnings(old), *_warnings(new)],
         fail_above=fail_above,
-        passed=not any(change.fails_gate for change in cases),
+        passed=None if fail_above is None else not any(change.fails_gate for change in cases),
     )
 
 
@@ -133,16 +131,25 @@ def compare_saved(
         return unpaired_speedup(before.time, after.time, allowed), effect
 
     notes = list(differences(old[1], new[1]))
+    notes += [f"{title} is of an unfinished run" for title, r in (old, new) if r.is_incomplete]
     return compare(Side.of(*old), Side.of(*new), weigh, fail_above, False, notes)
 
 
-def compare_files(
-    old: Path, new: Path, fail_above: float | None, min_effect: float | None, drift: float | None
+def compare_reports(
+    old: tuple[str, Report],
+    new: tuple[str, Report],
+    fail_above: float | None,
+    min_effect: float | None,
+    drift: float | None,
 ) -> Comparison:
-    sides = [(str(path), read_report(path)) for path in (old, new)]
-    for title, report in sides:
+    """The same, but raises UsageError where the comparison would mislead."""
+    for title, report in (old, new):
         if report.is_dry_run:
             raise UsageError(f"{title} is of a dry run, whose times cannot be compared")
-    if not Side.of(*sides[0]).results.keys() & Side.of(*sides[1]).results.keys():
-        raise UsageError(f"{old} and {new} have no case in common; `bench report` shows each")
-    return compare_saved(sides[0], sides[1], fail_above, min_effect, drift)
+        if report.is_incomplete and fail_above is not None:
+            raise UsageError(
+                f"{title} is of an unfinished run; finish it with `bench run --resume`"
+            )
+    if not Side.of(*old).results.keys() & Side.of(*new).results.keys():
+        raise UsageError(f"{old[0]} and {new[0]} have no case in common; `bench report` shows each")
+    return compare_saved(old, new, fail_above, min_effect, drift)

@@ -132,12 +132,12 @@ class Comparison(msgspec.Struct, kw_only=True):
     geometric_mean: float | None
     notes: list[str]
     fail_above: float | None
-    passed: bool
+    passed: bool | None  # None without a gate.
 
     def check_gate_had_cases(self) -> None:
         """A gate that compared nothing must not pass."""
         is_empty = self.geometric_mean is None
-        if is_empty and self.passed and self.fail_above is not None:
+        if is_empty and self.passed:
             raise UsageError(
                 f"nothing to gate on: no case has a time in both {self.old} and {self.new}"
             )
@@ -153,6 +153,10 @@ class Report(msgspec.Struct):
     @property
     def is_dry_run(self) -> bool:
         return self.context.get("dry_run") in (True, "true")
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self.context.get("incomplete"))
 
     def headlines(self) -> list[Row]:
         return [row for row in self.benchmarks if row.is_headline]

@@ -45,22 +45,27 @@ def _in_nanoseconds(report: Report) -> Report:
 
 
 def read_report(path: Path) -> Report:
-    document = _parse(path)
+    return as_report(_parse(path), str(path))
+
+
+def as_report(document: object, title: str) -> Report:
     if not isinstance(document, dict) or "benchmarks" not in document:
-        raise UsageError(f"{path} {_FOREIGN}: it has no `benchmarks`")
+        raise UsageError(f"{title} {_FOREIGN}: it has no `benchmarks`")
     context = document.get("context")
     version = context.get("kernelmark_format") if isinstance(context, dict) else None
     if version not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
         raise UsageError(
-            f"{path} has format {version!r}, and this kernelmark reads {FORMAT_VERSION}; upgrade it"
+            f"{title} has format {version!r}, but kernelmark reads {FORMAT_VERSION}; upgrade it"
         )
     try:
         if version:
             report = _in_nanoseconds(msgspec.convert(document, Report, strict=False))
         else:
             report = google.convert(document)
+        # Half of a surrogate pair is valid in JSON, but is no text.
+        msgspec.json.encode(report)
     except (msgspec.ValidationError, ValueError) as error:
-        raise UsageError(f"{path} {_FOREIGN}, or is damaged: {error}") from None
+        raise UsageError(f"{title} {_FOREIGN}, or is damaged: {error}") from None
     if not (report.benchmarks or report.failed):
-        raise UsageError(f"{path} {_FOREIGN} with any results in it")
+        raise UsageError(f"{title} {_FOREIGN} with any results in it")
     return report

@@ -44,6 +44,8 @@ def _conclusion(comparison: Comparison) -> tuple[str, Tone]:
         text += (
             f". Geometric mean: {units.change(mean)} in time, a speed-up of {units.factor(mean)}"
         )
+        if not kinds.keys() & {"faster", "slower"}:
+            text += ", though no case shows a change"
     if comparison.fail_above is None or (comparison.passed and not mean):
         return text, ""
     outcome = "passed" if comparison.passed else "FAILED"

@@ -192,4 +192,6 @@ def summary_sheet(title: str, report: Report, has_causes: bool = True) -> Sheet:
     passed, failed = units.count(len(report.headlines()), "case"), len(report.failed)
     tally = f"{passed} passed, {failed} failed, {len(report.skipped)} skipped"
     sheet.conclusion = tally, "bad" if failed else "good"
+    if report.is_incomplete:
+        sheet.conclusion = f"UNFINISHED, with no verdict on the rest: {tally}", "bad"
     return sheet
