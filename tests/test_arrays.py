@@ -122,3 +122,22 @@ def test_kernels_run_on_the_current_stream():
     x += 3
     graph.replay()
     assert out.tolist() == [3] * 64
+
+
+def test_every_operand_of_a_direct_call_is_checked(library):
+    long = np.tile(DATA.ravel(), 500).astype(oracle.FLOATS["bf16"])
+    a, b = library.put(np.zeros_like(long[1:])), library.put(long)
+    kernels.fmax(a, b[:-1], out=b[1:])
+    assert np.array_equal(library.get(b)[1:], np.maximum(long[:-1], 0))
+    with pytest.raises(ValueError, match="shape"):
+        kernels.fmax(a, b)
+    with pytest.raises(TypeError, match="b must be"):
+        kernels.fmax(a, library.put(long[1:].astype(np.float16)))
+
+
+def test_a_refused_call_leaves_the_outputs_scale_alone(library):
+    x = library.put(DATA)
+    out = kernels.swiglu(x, output="fp8", output_scale=2)
+    with pytest.raises(ValueError, match="threads"):
+        kernels.swiglu(x, output="fp8", output_scale=3, out=out, threads=0)
+    assert float(out.scales) == 2

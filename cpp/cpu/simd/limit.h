@@ -30,12 +30,18 @@ KM_INLINE void read_range(const uint8_t* from, int64_t bytes) {
   for (int64_t at = pitch * Walk::kStreams; at < bytes; at += kLineBytes) read_line(from + at);
 }
 
-template <class Walk, int Reads>
+// Some memory systems give more to a loop that idles for `Pause` steps than to one that floods
+// them.
+template <class Walk, int Reads, int Pause>
 KM_INLINE void copy_range(const LimitCall& limit, Slice slice) {
   Operands<Reads> operands{{}, limit.out[0]};
   for (int i = 0; i < Reads; ++i) operands.in[i] = limit.in[i];
   map_range<Walk>(operands, slice.begin, slice.end, [](Ints* inputs) KM_LAMBDA {
     for (int i = 0; i < Reads; ++i) conceal(inputs[i]);
+    KM_UNROLL for (int step = 0; step < Pause; ++step) {
+      inputs[0] += inputs[Reads - 1];
+      conceal(inputs[0]);
+    }
     return inputs[0];
   });
 }
@@ -104,7 +110,7 @@ const char* read_limit(const km_call* call) {
   return nullptr;
 }
 
-template <class Walk, int StepBytes>
+template <class Walk, int StepBytes, int Pause = 0>
 const char* copy_limit(const km_call* call) {
   const LimitCall limit(call);
   if (!limit.is_uniform() || limit.writes > 1 || limit.reads > 3) {
@@ -112,9 +118,9 @@ const char* copy_limit(const km_call* call) {
     return nullptr;
   }
   for_each_slice(limit.longest, kLineBytes, call->threads, [&](Slice slice) KM_LAMBDA {
-    if (limit.reads == 1) copy_range<Walk, 1>(limit, slice);
-    if (limit.reads == 2) copy_range<Walk, 2>(limit, slice);
-    if (limit.reads == 3) copy_range<Walk, 3>(limit, slice);
+    if (limit.reads == 1) copy_range<Walk, 1, Pause>(limit, slice);
+    if (limit.reads == 2) copy_range<Walk, 2, Pause>(limit, slice);
+    if (limit.reads == 3) copy_range<Walk, 3, Pause>(limit, slice);
   });
   return nullptr;
 }
@@ -123,11 +129,16 @@ inline void add_limits(Registry& registry) {
   registry.add("read_limit", "one_stream", read_limit<NearWalk>);
   registry.add("read_limit", "eight_streams", read_limit<Walk<8, false, false>>);
   registry.add("read_limit", "eight_streams_prefetched", read_limit<Walk<8, true, false>>);
+  registry.add("read_limit", "twelve_streams_prefetched", read_limit<Walk<12, true, false>>);
+  registry.add("read_limit", "sixteen_streams_prefetched", read_limit<Walk<16, true, false>>);
   registry.add("copy_limit", "cached", copy_limit<NearWalk, 4096>);
+  registry.add("copy_limit", "cached_paced", copy_limit<NearWalk, 1024, 9>);
   registry.add("copy_limit", "prefetched", copy_limit<FarWalk, 1024>);
   registry.add("copy_limit", "prefetched_four_streams", copy_limit<Walk<4, true, false>, 512>);
   registry.add("copy_limit", "streaming", copy_limit<Walk<1, true, true>, 512>);
   registry.add("copy_limit", "streaming_four_streams", copy_limit<StreamingWalk, 512>);
+  registry.add("copy_limit", "streaming_paced", copy_limit<StreamingWalk, 1024, 11>);
+  registry.add("copy_limit", "streaming_eight_streams", copy_limit<Walk<8, true, true>, 512>);
 }
 
 }  // namespace km::KM_ISA

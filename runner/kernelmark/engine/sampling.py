@@ -21,7 +21,7 @@ _FEWEST_ROUNDS, _MOST_ROUNDS = 20, 1000  # Into which min_time is cut.
 # Users' code may be slow at first in ways that ours is known not to be.
 _USERS_WARMUP = 0.2
 # A yardstick is in each of the first rounds, and then in one of so many.
-_FULL_ROUNDS, _YARDSTICK_PERIOD = 12, 6
+_FULL_ROUNDS, _YARDSTICK_PERIOD = 8, 6
 
 
 def warmup_for(case: Case, settings: Settings) -> float:

@@ -91,17 +91,18 @@ class DirectMap:
         library = LIBRARY_OF[type(x)]
         if out is None:
             out = library.empty_like(x)
-        sources: tuple[int, ...] = ()
-        size = x.nbytes
-        for operand in (x, *others):
-            if type(out) is not type(operand) or not (twins := library.inspect_twins(operand, out)):
-                return None
-            source, target, dtype, device = twins
-            if 0 < abs(source - target) < size:
-                return None
-            sources += (source,)
-        if (code := self._code_of(dtype)) is None:
+        if type(out) is not type(x) or not (twins := library.inspect_twins(x, out)):
             return None
+        source, target, dtype, device = twins
+        size, code = x.nbytes, self._code_of(dtype)
+        if code is None or 0 < abs(source - target) < size:
+            return None
+        sources: tuple[int, ...] = (source,)
+        for other in others:
+            twins = library.inspect_twins(other, out) if type(other) is type(x) else None
+            if not twins or 0 < abs(twins[0] - target) < size:
+                return None
+            sources += (twins[0],)
         ints = (size // dtype.itemsize, code)
         if device == HOST:
             _core.call(self._host_kernel, sources, (target,), ints, (), 0)

@@ -125,8 +125,8 @@ class TorchLibrary(Library):
         return address, self._numpy_dtypes.get(dtype, dtype), array.shape, array.get_device()
 
     def inspect_twins(self, x: Array, out: Array) -> tuple[int, int, Any, int] | None:
-        if not (x.is_cuda and out.is_cuda):
-            return super().inspect_twins(x, out)
+        if not ((x.is_cuda and out.is_cuda) or (x.is_cpu and out.is_cpu)):
+            return None
         # Spelt out, since each call into torch counts against a launch of a few microseconds.
         dtype, device = x.dtype, x.get_device()
         is_alike = out.dtype is dtype and out.get_device() == device and out.shape == x.shape
