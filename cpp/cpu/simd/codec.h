@@ -45,8 +45,8 @@ KM_INLINE Floats decode(Ints codes) {
   return Element::template decode<Floats>(codes);
 }
 
-// Loads 2 * kLanes E4M3 codes as bfloat16 codes, which hold their values exactly.
 #if defined(__AVX512F__)
+// Loads 2 * kLanes E4M3 codes as bfloat16 codes, which hold their values exactly.
 KM_INLINE Ints load_e4m3_as_bf16(const uint8_t* from) {
   using Shorts = Vector<int16_t>;
   const auto codes = (Shorts)_mm512_cvtepi8_epi16(load<__m256i>(from));
