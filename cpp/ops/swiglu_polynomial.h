@@ -20,7 +20,9 @@ KM_INLINE Real sigmoid_denominator(Real z, const Slope& slope, MultiplyAdd multi
   power = multiply_add(power, fraction, splat<Real>(0.240222421f));
   power = multiply_add(power, fraction, splat<Real>(0.693146978f));
   power = multiply_add(power, fraction, splat<Real>(1.0f));
-  const Real whole_power = bit_cast<Real>(bit_cast<Bits<Real>>(rounded) << 23);
+  // Shifting a scalar's upper bits out is undefined. A vector is spared the instruction.
+  constexpr int32_t kKept = sizeof(Real) == sizeof(float) ? 0xFF : -1;
+  const Real whole_power = bit_cast<Real>((bit_cast<Bits<Real>>(rounded) & kKept) << 23);
   return multiply_add(power, whole_power, splat<Real>(1.0f));
 }
 
