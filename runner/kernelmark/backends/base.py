@@ -39,6 +39,12 @@ class Sample(NamedTuple):
     cpu_seconds: float
 
 
+def lead_in(calls: int, call_seconds: float) -> int:
+    """How many untimed calls should come before a sample of `calls`."""
+    # A longer call hardly feels the state that the last kernel left caches and threads in.
+    return 1 + calls // 8 if call_seconds < 0.01 else 0
+
+
 class Timer(ABC):
     """One kernel, bound to a dataset."""
 

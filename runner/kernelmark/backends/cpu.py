@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from kernelmark import _core, machine
-from kernelmark.backends.base import Backend, Inventory, Sample, Timer
+from kernelmark.backends.base import Backend, Inventory, Sample, Timer, lead_in
 from kernelmark.backends.dataset import Dataset
 from kernelmark.backends.loops import Entry, PythonEntry, bind
 from kernelmark.formats import Array
@@ -20,8 +20,6 @@ from kernelmark.ops.compute import Compute
 _HUGE_PAGE = 2 << 20
 _HASHED_AT_ONCE = 16 << 20
 _LONGEST_WAIT_FOR_IDLE = 0.02
-# A call longer than this hardly feels the state that the last kernel left caches and threads in.
-_LONGEST_LEAD_IN = 0.01
 
 
 class CpuBackend(Backend):
@@ -138,8 +136,8 @@ class CpuTimer(Timer):
         return sample
 
     def measure(self, calls: int) -> Sample:
-        if self._backend.hand_over(self) and self._call_seconds < _LONGEST_LEAD_IN:
-            self._advance(1 + calls // 8)
+        if self._backend.hand_over(self) and (untimed := lead_in(calls, self._call_seconds)):
+            self._advance(untimed)
         return self._advance(calls)
 
     def _advance(self, calls: int) -> Sample:

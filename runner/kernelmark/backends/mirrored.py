@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from kernelmark import _core
-from kernelmark.backends.base import Backend, Inventory, Sample, Timer
+from kernelmark.backends.base import Backend, Inventory, Sample, Timer, lead_in
 from kernelmark.backends.cpu import CpuBackend
 from kernelmark.backends.dataset import Dataset
 from kernelmark.backends.loops import Entry, NativeEntry
@@ -21,8 +21,6 @@ Launcher = Callable[[int, int], Callable[[], object]]
 
 # Runtimes may give a lower level as the cache: NVIDIA's OpenCL gives L1. Too small is not cold.
 _LEAST_GPU_CACHE_BYTES = 128 << 20
-# A longer call hardly feels the state that the last kernel left caches and threads in.
-_LONGEST_LEAD_IN = 0.01
 
 
 class DeviceTraits(NamedTuple):
@@ -159,6 +157,6 @@ class QueueTimer(Timer):
         return self._time(self._dataset.checked_slot, 1)
 
     def measure(self, calls: int) -> Sample:
-        if self._call_seconds < _LONGEST_LEAD_IN:
-            self._advance(1 + calls // 8)
+        if untimed := lead_in(calls, self._call_seconds):
+            self._advance(untimed)
         return self._advance(calls)

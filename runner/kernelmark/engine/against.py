@@ -9,10 +9,8 @@ from kernelmark.engine.duel import Duel
 from kernelmark.engine.revision import Revision
 from kernelmark.engine.supervisor import Supervisor
 from kernelmark.results.comparison import Result, Side, compare
-from kernelmark.results.model import Report, Row
+from kernelmark.results.model import NANOSECONDS_IN, Report, Row
 from kernelmark.results.statistics import Evidence
-
-_NANOSECONDS = 1e9
 
 
 def compare_with(
@@ -43,7 +41,7 @@ def compare_with(
     old: dict[str, Result] = {}
     for name, record in duel.records.items():
         if isinstance(row := new[name], Row) and record.speedups:
-            before, after = (time * _NANOSECONDS for time in record.median_times())
+            before, after = (time * NANOSECONDS_IN["s"] for time in record.median_times())
             old[name] = replace(row, real_time=before, relative_error=record.old_error, warnings=[])
             new[name] = replace(row, real_time=after)
     old |= {failure.name: failure for failure in duel.old.failed}

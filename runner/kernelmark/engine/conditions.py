@@ -38,9 +38,8 @@ class Conditions:
         if is_timed_on_host:
             elapsed = time.monotonic() - self._start
             others = machine.busy_seconds() - _own_cpu_seconds() - self._others
-            if elapsed >= _SHORTEST_WATCH and others > _TOLERATED_LOAD * elapsed * len(
-                machine.cpus()
-            ):
+            tolerated = _TOLERATED_LOAD * elapsed * len(machine.cpus())
+            if elapsed >= _SHORTEST_WATCH and others > tolerated:
                 found.append(LOAD)
             if machine.scales_frequency():
                 found.append(SCALING)

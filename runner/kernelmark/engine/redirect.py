@@ -66,10 +66,10 @@ def install() -> None:
 
 def check_module(name: str) -> None:
     """Refuses a kernel's module that would be the very same on both sides."""
-    if (trees := _trees()) and not (file := Path(sys.modules[name].__file__ or "")).is_relative_to(
-        trees[1]
-    ):
-        raise Unavailable(f"{name} comes from {file}, which is not in that revision")
+    if trees := _trees():
+        file, (_, copy) = Path(sys.modules[name].__file__ or ""), trees
+        if not file.is_relative_to(copy):
+            raise Unavailable(f"{name} comes from {file}, which is not in that revision")
 
 
 def check_includes(files: Iterable[Path]) -> None:

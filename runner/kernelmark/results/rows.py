@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from kernelmark.case import Case, Group
 from kernelmark.results.measurement import Measurement
-from kernelmark.results.model import Row
+from kernelmark.results.model import NANOSECONDS_IN, Row
 from kernelmark.results.statistics import (
     MINIMUM_EFFECT,
     Estimate,
@@ -19,7 +19,6 @@ from kernelmark.results.statistics import (
     verdict,
 )
 
-_NANOSECONDS = 1e9
 _MOST_OF_LIMIT = 1.03
 _PAST_THE_LIMIT = (
     "a kernel beat the limit kernel, so Limit flatters every row here; check that it moves every "
@@ -86,8 +85,8 @@ class RowBuilder:
                 repetition_index=index,
                 threads=case.threads,
                 iterations=series.calls,
-                real_time=time.value * _NANOSECONDS,
-                cpu_time=series.cpu_seconds / series.calls * _NANOSECONDS,
+                real_time=time.value * NANOSECONDS_IN["s"],
+                cpu_time=series.cpu_seconds / series.calls * NANOSECONDS_IN["s"],
                 bytes_per_second=group.op.bytes_moved() / time.value or UNSET,
                 label="; ".join(measurement.notes) or UNSET,
                 warnings=measurement.warnings,
@@ -101,8 +100,8 @@ class RowBuilder:
                 cache=measurement.cache,
                 relative_error=measurement.relative_error,
                 inaccurate=measurement.inaccurate,
-                real_time_low=time.low * _NANOSECONDS if has_interval else None,
-                real_time_high=time.high * _NANOSECONDS if has_interval else None,
+                real_time_low=time.low * NANOSECONDS_IN["s"] if has_interval else None,
+                real_time_high=time.high * NANOSECONDS_IN["s"] if has_interval else None,
                 converged=series.has_converged(group.settings.precision),
                 limit_fraction=None,
             )

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import UnsetType
 
 from kernelmark.results.model import Change, Failure, Report, Row, Section, Skip
 from kernelmark.results.statistics import Estimate
@@ -60,13 +62,18 @@ def speedup_of(result: Row | Change) -> Estimate | None:
     return Estimate(value, low, high) if value and low and high else None
 
 
+def _common(texts: Iterable[str | UnsetType]) -> str:
+    """The text that all share, or nothing."""
+    distinct = set(texts)
+    return (distinct.pop() or "") if len(distinct) == 1 else ""
+
+
 class _Marks:
     """Collects the marks and notes that a table uses, for its legend."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        labels = {row.label for row in rows}
         # A note on every row needs no mark.
-        self._common = [label for label in labels if label and len(labels) == 1]
+        self._common_note = _common(row.label for row in rows)
         self._used: set[str] = set()
         self._notes: dict[str, int] = {}
 
@@ -75,14 +82,16 @@ class _Marks:
         return sign
 
     def note(self, row: Row) -> str:
-        if not row.label or self._common:
+        if not row.label or self._common_note:
             return ""
         return f" [{self._notes.setdefault(row.label, len(self._notes) + 1)}]"
 
     def legend(self) -> list[str]:
         signs = [f"{sign} {meaning}" for sign, meaning in _LEGEND.items() if sign in self._used]
         notes = [f"[{number}] {note}" for note, number in self._notes.items()]
-        return signs + notes + [f"every row: {note}" for note in self._common]
+        if self._common_note:
+            notes.append(f"every row: {self._common_note}")
+        return signs + notes
 
 
 def _figures(row: Row, marks: _Marks, unit: str | None) -> list[Cell]:
@@ -107,11 +116,11 @@ def _figures(row: Row, marks: _Marks, unit: str | None) -> list[Cell]:
 
 def _sheet_for(section: Section, headings: Sequence[str]) -> Sheet:
     rows = section.rows
-    models, caches = ({getattr(r, key) for r in rows} for key in ("device_model", "cache"))
-    place = section.backend + "".join(
-        f" on {model}" for model in models if len(models) == 1 and model
-    )
-    place += "".join(f", {cache} cache" for cache in caches if len(caches) == 1 and cache)
+    place = section.backend
+    if model := _common(row.device_model for row in rows):
+        place += f" on {model}"
+    if cache := _common(row.cache for row in rows):
+        place += f", {cache} cache"
     subtitle = "  ".join(filter(None, (units.params(section.params), place and f"({place})")))
     has_speedups = any(row.speedup for row in rows)
     columns = (*headings, "Time", "+/-", "Bytes/s", "Limit", "Error", *["Speed-up"] * has_speedups)
