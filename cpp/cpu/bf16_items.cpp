@@ -1,7 +1,7 @@
 // The bfloat16 built-ins on a few elements an iteration, with iterations shared among threads.
 #include "cpu/kernels.h"
-#include "cpu/threads.h"
 #include "ops/bf16_math.h"
+#include "runtime/threads.h"
 
 namespace km {
 namespace {

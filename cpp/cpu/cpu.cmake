@@ -2,7 +2,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(TBB CONFIG QUIET)
 
 add_backend_module(_core CXX "${OpenMP_CXX_FLAGS}"
-  cpp/core/module.cpp
+  cpp/runtime/module.cpp
   cpp/cpu/bf16_items.cpp
   cpp/cpu/exact_total.cpp
   cpp/cpu/kernels.cpp
@@ -10,7 +10,7 @@ add_backend_module(_core CXX "${OpenMP_CXX_FLAGS}"
   cpp/cpu/sum_scalar.cpp
   cpp/cpu/sum_x86.cpp
   cpp/cpu/swiglu_plain.cpp
-  cpp/cpu/threads.cpp)
+  cpp/runtime/threads.cpp)
 target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX Python::NumPy)
 target_compile_definitions(_core PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
 set_source_files_properties(cpp/cpu/sum_scalar.cpp PROPERTIES

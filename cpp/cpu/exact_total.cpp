@@ -4,7 +4,7 @@
 #include <cmath>
 #include <mutex>
 
-#include "core/portable.h"
+#include "runtime/portable.h"
 
 namespace km {
 

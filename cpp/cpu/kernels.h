@@ -1,7 +1,7 @@
 // Where each CPU source file hands over its kernels.
 #pragma once
 
-#include "core/registry.h"
+#include "runtime/registry.h"
 
 namespace km {
 

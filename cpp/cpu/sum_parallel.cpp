@@ -1,7 +1,7 @@
 // Sums that leave the threading to OpenMP or to the standard library.
 #include "cpu/kernels.h"
-#include "cpu/threads.h"
 #include "ops/sum.h"
+#include "runtime/threads.h"
 
 #if KM_HAS_TBB
 #include <tbb/task_arena.h>

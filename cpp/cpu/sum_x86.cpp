@@ -7,8 +7,8 @@
 #include <numeric>
 #include <thread>
 
-#include "cpu/threads.h"
 #include "ops/sum.h"
+#include "runtime/threads.h"
 #endif
 
 namespace km {

@@ -1,7 +1,7 @@
 // The textbook SwiGLU: one output an iteration, rows shared among OpenMP threads.
 #include "cpu/kernels.h"
-#include "cpu/threads.h"
 #include "ops/swiglu.h"
+#include "runtime/threads.h"
 
 namespace km {
 namespace {

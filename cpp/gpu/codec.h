@@ -3,8 +3,8 @@
 // instructions convert E4M3FNUZ, whose bias and NaN are not E4M3FN's.
 #pragma once
 
-#include "core/formats.h"
 #include "gpu/memory.h"
+#include "runtime/formats.h"
 
 #if KM_SM >= 1000 && defined(__CUDA_ARCH_FAMILY_SPECIFIC__) && __has_include(<cuda_fp4.h>)
 #include <cuda_fp4.h>

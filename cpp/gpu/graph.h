@@ -1,8 +1,8 @@
 // Launches captured once and replayed, so that the time is the GPU's and none of it the host's.
 #pragma once
 
-#include "core/binding.h"
 #include "gpu/runtime.h"
+#include "runtime/binding.h"
 
 namespace km::gpu {
 

@@ -1,8 +1,8 @@
 // The differences between CUDA and HIP, and launching a kernel on a call's stream.
 #pragma once
 
-#include "core/kernelmark.h"
-#include "core/portable.h"
+#include "abi/kernelmark.h"
+#include "runtime/portable.h"
 
 #if defined(KM_HIP)
 #include <hip/hip_runtime.h>

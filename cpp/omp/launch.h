@@ -4,8 +4,8 @@
 
 #include <omp.h>
 
-#include "core/device_library.h"
-#include "core/portable.h"
+#include "runtime/device_library.h"
+#include "runtime/portable.h"
 
 namespace km::device {
 

@@ -2,7 +2,7 @@
 // function.
 #pragma once
 
-#include "core/codec.h"
+#include "runtime/codec.h"
 
 namespace km {
 

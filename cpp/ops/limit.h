@@ -2,8 +2,8 @@
 // size in bytes of each input slot, then of each output slot.
 #pragma once
 
-#include "core/kernelmark.h"
-#include "core/portable.h"
+#include "abi/kernelmark.h"
+#include "runtime/portable.h"
 
 namespace km {
 

@@ -2,9 +2,9 @@
 // same fraction of every buffer, which `Lanes` items move together in `Depth` turns.
 #pragma once
 
-#include "core/packed.h"
-#include "core/registry.h"
 #include "ops/limit.h"
+#include "runtime/packed.h"
+#include "runtime/registry.h"
 
 namespace km {
 

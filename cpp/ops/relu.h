@@ -1,7 +1,7 @@
 // relu: max(x, 0), keeping NaN. ints holds the count and the km_format.
 #pragma once
 
-#include "core/formats.h"
+#include "runtime/formats.h"
 
 namespace km {
 

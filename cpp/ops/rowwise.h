@@ -2,7 +2,7 @@
 // inputs of that row, and either side may be in any format.
 #pragma once
 
-#include "core/formats.h"
+#include "runtime/formats.h"
 
 namespace km {
 

@@ -1,8 +1,8 @@
 // sum: n float32 values -> one float64.
 #pragma once
 
-#include "core/kernelmark.h"
-#include "core/portable.h"
+#include "abi/kernelmark.h"
+#include "runtime/portable.h"
 
 namespace km {
 

@@ -2,8 +2,8 @@
 // An item is given its row and its number within the row.
 #pragma once
 
-#include "core/packed.h"
 #include "ops/swiglu_polynomial.h"
+#include "runtime/packed.h"
 
 namespace km {
 

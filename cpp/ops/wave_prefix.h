@@ -3,8 +3,8 @@
 
 #include <type_traits>
 
-#include "core/kernelmark.h"
-#include "core/portable.h"
+#include "abi/kernelmark.h"
+#include "runtime/portable.h"
 
 namespace km {
 

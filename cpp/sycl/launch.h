@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <sycl/sycl.hpp>
 
-#include "core/device_library.h"
-#include "core/portable.h"
+#include "runtime/device_library.h"
+#include "runtime/portable.h"
 
 namespace km::device {
 

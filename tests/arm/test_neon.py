@@ -15,7 +15,7 @@ from kernelmark.ops.compute import Compute
 
 COMPILER = "aarch64-linux-gnu-g++"
 CPP = Path(__file__).parents[2] / "cpp"
-SOURCES = ["cpu/simd/kernels.cpp", "cpu/exact_total.cpp", "cpu/threads.cpp", "core/registry.cpp"]
+SOURCES = ["cpu/simd/kernels.cpp", "cpu/exact_total.cpp", "runtime/threads.cpp", "runtime/registry.cpp"]
 
 CASES = [
     *(

@@ -1,8 +1,8 @@
 // Reading and writing 2 * kLanes values of any format, with hardware conversions where they exist.
 #pragma once
 
-#include "core/formats.h"
 #include "cpu/simd/vector.h"
+#include "runtime/formats.h"
 
 namespace km::KM_ISA {
 

@@ -1,9 +1,9 @@
 // One traversal for formulas that map whole vectors of equally long inputs to one output.
 #pragma once
 
-#include "core/kernelmark.h"
+#include "abi/kernelmark.h"
 #include "cpu/simd/vector.h"
-#include "cpu/threads.h"
+#include "runtime/threads.h"
 
 namespace km::KM_ISA {
 

@@ -2,9 +2,9 @@
 // the runner races them. Buffers are aligned to a cache line.
 #pragma once
 
-#include "core/registry.h"
 #include "cpu/simd/elementwise.h"
 #include "ops/limit.h"
+#include "runtime/registry.h"
 
 namespace km::KM_ISA {
 

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "core/portable.h"
+#include "runtime/portable.h"
 
 #if defined(__x86_64__)
 // GCC 12 warns of the undefined operands inside its own AVX-512 intrinsics.

@@ -1,4 +1,4 @@
-"""The SYCL and OpenMP target back ends: shared libraries behind cpp/core/device_library.cpp."""
+"""The SYCL and OpenMP target back ends: shared libraries behind cpp/runtime/device_library.cpp."""
 
 from __future__ import annotations
 

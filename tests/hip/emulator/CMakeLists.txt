@@ -15,7 +15,7 @@ set(as_device_code -include hip/hip_runtime.h -march=native -ffp-contract=fast
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "${as_device_code}")
 
 nanobind_add_module(emulated_hip NB_SUPPRESS_WARNINGS
-  module.cpp waves.cpp ${cpp}/core/registry.cpp ${kernels})
+  module.cpp waves.cpp ${cpp}/runtime/registry.cpp ${kernels})
 target_include_directories(emulated_hip PRIVATE . ${cpp})
 target_include_directories(emulated_hip SYSTEM PRIVATE $ENV{ROCM_PATH}/include)
 target_compile_definitions(emulated_hip PRIVATE KM_HIP)

@@ -1,6 +1,6 @@
 // The emulated kernels, behind the part of kernelmark._hip that kernelmark.kernels uses.
-#include "core/binding.h"
 #include "gpu/kernels.h"
+#include "runtime/binding.h"
 
 // hipCUB needs more of a GPU than is emulated.
 void km::gpu::add_library_sums(Registry&) {}

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/portable.h"
+#include "runtime/portable.h"
 
 namespace km {
 

@@ -6,7 +6,7 @@
 
 #include <stdexcept>
 
-#include "core/registry.h"
+#include "runtime/registry.h"
 
 namespace km {
 

@@ -1,4 +1,4 @@
-#include "core/registry.h"
+#include "runtime/registry.h"
 
 namespace km {
 

@@ -1,5 +1,5 @@
 // The interface that backends/device_library.py calls. Each function returns null or a message.
-#include "core/device_library.h"
+#include "runtime/device_library.h"
 
 #define KM_EXPORT extern "C" __attribute__((visibility("default"))) const char*
 

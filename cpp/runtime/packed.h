@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "core/formats.h"
+#include "runtime/formats.h"
 
 #define KM_INLINE_LAMBDA __attribute__((always_inline))
 

@@ -2,7 +2,7 @@
 // float or a vector of floats. Rounding is to nearest, ties to even.
 #pragma once
 
-#include "core/portable.h"
+#include "runtime/portable.h"
 
 namespace km {
 

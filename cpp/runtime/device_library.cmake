@@ -31,7 +31,7 @@ function(add_device_library backend)
   set(root ${PROJECT_SOURCE_DIR}/cpp)
   file(GLOB sources CONFIGURE_DEPENDS ${root}/${backend}/*.cpp)
   set(objects "")
-  foreach(source ${sources} ${root}/core/device_library.cpp ${root}/core/registry.cpp)
+  foreach(source ${sources} ${root}/runtime/device_library.cpp ${root}/runtime/registry.cpp)
     cmake_path(GET source STEM stem)
     set(object ${PROJECT_BINARY_DIR}/${backend}_${stem}.o)
     add_custom_command(

@@ -8,9 +8,9 @@
 #include <cfenv>
 #include <optional>
 
-#include "core/loop.h"
 #include "cpu/kernels.h"
-#include "cpu/threads.h"
+#include "runtime/loop.h"
+#include "runtime/threads.h"
 
 namespace km {
 namespace {

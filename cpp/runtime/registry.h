@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/kernelmark.h"
+#include "abi/kernelmark.h"
 
 namespace km {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/registry.h"
+#include "runtime/registry.h"
 
 namespace km::device {
 

@@ -3,8 +3,8 @@
 
 #include <type_traits>
 
-#include "core/codec.h"
-#include "core/kernelmark.h"
+#include "abi/kernelmark.h"
+#include "runtime/codec.h"
 
 namespace km {
 

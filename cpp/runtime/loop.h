@@ -6,7 +6,7 @@
 #include <chrono>
 #include <utility>
 
-#include "core/binding.h"
+#include "runtime/binding.h"
 
 namespace km {
 
