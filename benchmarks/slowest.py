@@ -21,13 +21,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import kernelmark
-from kernelmark import kernels, machine
-from kernelmark.engine.supervisor import Supervisor
+from kernelmark import kernels
 from kernelmark.ops import OPERATIONS
-from kernelmark.ops.base import Operation
 from kernelmark.ops.compute import Compute
-from kernelmark.results.model import sections_of
-from kernelmark.results.reading import read_report
+from kernelmark.ops.contract import Operation
+from kernelmark.report.model import sections_of
+from kernelmark.report.reading import read_report
+from kernelmark.system import machine
+from kernelmark.worker.supervisor import Supervisor
 
 DIM = 1031
 VARIANTS: dict[str, list[dict[str, Any]]] = {

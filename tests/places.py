@@ -8,10 +8,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from kernelmark.engine.supervisor import Supervisor
-from kernelmark.hip_build import HIP_BUILD
 from kernelmark.kernels import Quantized, launch
 from kernelmark.kernels.libraries import LIBRARY_OF, NumpyLibrary
+from kernelmark.system.hip_build import HIP_BUILD
+from kernelmark.worker.supervisor import Supervisor
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from kernelmark import kernels, machine
+from kernelmark import kernels
 from kernelmark.kernels import Quantized
+from kernelmark.system import machine
 from places import BF16
 
 COUNT = 2**31 + 5

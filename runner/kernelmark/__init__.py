@@ -6,18 +6,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 # First, since OpenMP may narrow the affinity that it records.
-from kernelmark import machine as _machine  # noqa: F401
+from kernelmark.system import machine as _machine  # noqa: F401
 
 if TYPE_CHECKING:
     from kernelmark import kernels
-    from kernelmark.api import compare, run
-    from kernelmark.case import read_with
-    from kernelmark.errors import MissingBackend, UsageError
-    from kernelmark.formats import Tensor
-    from kernelmark.installed import include_folder
+    from kernelmark.api.suites import compare, run
     from kernelmark.kernels import Quantized
-    from kernelmark.ops.base import Operation
-    from kernelmark.ops.custom import ArrayOperation
+    from kernelmark.model.case import read_with
+    from kernelmark.model.errors import MissingBackend, UsageError
+    from kernelmark.model.formats import Tensor
+    from kernelmark.ops.array_operation import ArrayOperation
+    from kernelmark.ops.contract import Operation
+    from kernelmark.system.installed import include_folder
 
 __all__ = [
     "ArrayOperation",
@@ -34,16 +34,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "ArrayOperation": "ops.custom",
-    "MissingBackend": "errors",
-    "Operation": "ops.base",
+    "ArrayOperation": "ops.array_operation",
+    "MissingBackend": "model.errors",
+    "Operation": "ops.contract",
     "Quantized": "kernels",
-    "Tensor": "formats",
-    "UsageError": "errors",
-    "include_folder": "installed",
-    "read_with": "case",
-    "compare": "api",
-    "run": "api",
+    "Tensor": "model.formats",
+    "UsageError": "model.errors",
+    "include_folder": "system.installed",
+    "read_with": "model.case",
+    "compare": "api.suites",
+    "run": "api.suites",
 }
 
 

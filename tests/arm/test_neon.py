@@ -8,14 +8,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernelmark.formats import FORMATS
 from kernelmark.kernels.activations import SWIGLU_OUTPUTS
+from kernelmark.model.formats import FORMATS
 from kernelmark.ops import Bf16Math, Relu, Sum, Swiglu, WavePrefix
 from kernelmark.ops.compute import Compute
 
 COMPILER = "aarch64-linux-gnu-g++"
 CPP = Path(__file__).parents[2] / "cpp"
-SOURCES = ["cpu/simd/kernels.cpp", "cpu/exact_total.cpp", "runtime/threads.cpp", "runtime/registry.cpp"]
+SOURCES = [
+    "cpu/simd/kernels.cpp",
+    "cpu/exact_total.cpp",
+    "runtime/threads.cpp",
+    "runtime/registry.cpp",
+]
 
 CASES = [
     *(

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from kernelmark.ops.base import Accuracy, Mismatch
+from kernelmark.ops.contract import Accuracy, Mismatch
 from kernelmark.ops.relu import Relu
 from kernelmark.ops.sum import Sum
 from kernelmark.ops.swiglu import Swiglu

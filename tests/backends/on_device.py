@@ -5,7 +5,7 @@ import sys
 
 from kernelmark import _core
 from kernelmark.backends import BACKENDS
-from kernelmark.backends.dataset import Dataset, Ring
+from kernelmark.backends.buffers import Dataset, Ring
 from kernelmark.backends.loops import NativeEntry
 from kernelmark.ops.relu import Relu
 from kernelmark.ops.swiglu import Swiglu

@@ -10,10 +10,10 @@ import pytest
 from kernelmark import _core
 from kernelmark.backends.base import Unavailable
 from kernelmark.backends.loops import NativeLoop
-from kernelmark.backends.mirrored import DeviceTraits, MirroredBackend
-from kernelmark.engine.protocol import Mode, Status
-from kernelmark.engine.trial import Trial
+from kernelmark.backends.offload.mirrored import DeviceTraits, MirroredBackend
+from kernelmark.runs.group_run import Trial
 from kernelmark.suite.expand import load_suites
+from kernelmark.worker.protocol import Mode, Status
 
 
 class SecondMemory(MirroredBackend):

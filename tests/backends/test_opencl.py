@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from offloading import FLOATS, assert_passed, is_tested, odd_op, require, verify
 
-from kernelmark.backends import opencl_kernels
+from kernelmark.backends.offload import opencl_kernels
 from kernelmark.ops.sum import OPENCL_LADDER, WORK_GROUP_SIZES
 
 POCL = Path("/etc/OpenCL/vendors/pocl.icd")

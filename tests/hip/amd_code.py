@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import yaml
 
-from kernelmark.hip_build import AMD_BUILD
+from kernelmark.system.hip_build import AMD_BUILD
 
 
 class GpuKernel(NamedTuple):

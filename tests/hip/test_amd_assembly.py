@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from amd_code import read_kernels
 
-from kernelmark.hip_build import AMD_BUILD
+from kernelmark.system.hip_build import AMD_BUILD
 
 TARGETS = ["gfx90a", "gfx942"]
 

@@ -12,12 +12,12 @@ import kernelmark
 from kernelmark.backends import HipBackend
 from kernelmark.backends.base import Unavailable
 from kernelmark.backends.interop import ARRAY_KINDS
-from kernelmark.case import Native, UserSource
-from kernelmark.engine.compiler import TOOLCHAINS, build
-from kernelmark.hip_build import AMD_BUILD, HIP_BUILD
+from kernelmark.build.compiler import TOOLCHAINS, build
 from kernelmark.kernels import launch
 from kernelmark.kernels.libraries import CupyLibrary
+from kernelmark.model.case import Native, UserSource
 from kernelmark.ops import OPERATIONS
+from kernelmark.system.hip_build import AMD_BUILD, HIP_BUILD
 
 EXAMPLE = Path(__file__).parents[2] / "examples/hip"
 

@@ -9,8 +9,8 @@ from hypothesis.extra.numpy import arrays
 
 import oracle
 from kernelmark import kernels
-from kernelmark.formats import FORMATS
 from kernelmark.kernels import Quantized
+from kernelmark.model.formats import FORMATS
 from kernelmark.ops.matrix import Matrix
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from kernelmark.backends import devices
-from kernelmark.formats import Array
+from kernelmark.model.formats import Array
 from kernelmark.ops.compute import Compute
 
 if TYPE_CHECKING:
-    from kernelmark.backends.dataset import Dataset
+    from kernelmark.backends.buffers import Dataset
     from kernelmark.backends.loops import Entry
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from kernelmark.case import Device
+from kernelmark.model.case import Device
 
 EVERY_DEVICE = "all"
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelmark.backends.base import Unavailable
-from kernelmark.formats import Array, is_bfloat16
-from kernelmark.hip_build import AMD_BUILD
+from kernelmark.model.formats import Array, is_bfloat16
+from kernelmark.system.hip_build import AMD_BUILD
 
 
 class ArrayKind(NamedTuple):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kernelmark import _core
 from kernelmark.backends import interop
 from kernelmark.backends.base import Sample
-from kernelmark.backends.dataset import Buffer, Dataset
+from kernelmark.backends.buffers import Buffer, Dataset
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import click
 
 from kernelmark.cli import reports, setup, suites
 from kernelmark.cli.options import BAD_USAGE, FAILED, INTERRUPTED
-from kernelmark.errors import MissingBackend, UsageError
+from kernelmark.model.errors import MissingBackend, UsageError
 
 
 @click.group(

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from kernelmark.errors import UsageError, unknown
+from kernelmark.model.errors import UsageError, unknown
 
 _PREFIX = "--benchmark_"
 _FORMATS = ("console", "json", "csv")

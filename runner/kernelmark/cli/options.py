@@ -24,7 +24,7 @@ def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
 
 
 def _read_margin(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    from kernelmark.values import margin
+    from kernelmark.model.values import margin
 
     return margin(option.opts[0], text)
 

@@ -11,8 +11,8 @@ import click
 from rich.console import Console
 
 from kernelmark.cli.options import STANDARD_OUTPUT
-from kernelmark.errors import UsageError
-from kernelmark.results.files import OutputFile, encode
+from kernelmark.model.errors import UsageError
+from kernelmark.report.files import OutputFile, encode
 from kernelmark.views.document import Document
 from kernelmark.views.terminal import plain, print_document, results_console
 

@@ -26,8 +26,8 @@ def compare(
 ) -> int:
     """Compare two saved reports, of kernelmark or Google Benchmark."""
     from kernelmark.cli.outputs import Outputs
-    from kernelmark.results.comparison import compare_reports
-    from kernelmark.results.reading import read_report
+    from kernelmark.report.comparison import compare_reports
+    from kernelmark.report.reading import read_report
     from kernelmark.views.document import Document
     from kernelmark.views.terminal import print_document, results_console
 
@@ -51,7 +51,7 @@ def report(files: tuple[Path, ...], **wanted: Path | None) -> None:
     With no FILE after it, a format goes to standard output.
     """
     from kernelmark.cli.outputs import Outputs
-    from kernelmark.results.reading import read_report
+    from kernelmark.report.reading import read_report
     from kernelmark.views.document import Document
     from kernelmark.views.terminal import print_document, results_console
 

@@ -8,7 +8,7 @@ import click
 @click.command()
 def info() -> None:
     """Describe the machine and the back ends, and what any missing one needs."""
-    from kernelmark.engine.survey import survey
+    from kernelmark.runs.survey import survey
 
     for heading, facts in survey().items():
         click.secho(heading, bold=True)
@@ -19,7 +19,7 @@ def info() -> None:
 @click.command()
 def init() -> None:
     """Write the shipped suites.yaml here, unless there is one."""
-    from kernelmark.installed import write_shipped_suite
+    from kernelmark.system.installed import write_shipped_suite
 
     write_shipped_suite(Path("suites.yaml"))
     click.echo("Wrote suites.yaml. Next: bench run suites.yaml")

@@ -11,10 +11,10 @@ import click
 from kernelmark.cli import options
 from kernelmark.cli.google_flags import GoogleFlags, TakesGoogleFlags
 from kernelmark.cli.options import FAILED, PATH, STANDARD_OUTPUT
-from kernelmark.errors import UsageError
+from kernelmark.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from kernelmark.execution import Run
+    from kernelmark.runs.suite_run import Run
     from kernelmark.suite.expand import Overrides
 
 _GOOGLE_NAMES = {"min_time": "min_time", "warmup": "min_warmup_time", "repetitions": "repetitions"}
@@ -81,8 +81,8 @@ def run(
         _print_names(suites, overrides, pattern, google.format)
         return 0
 
-    from kernelmark.execution import Request, Run
-    from kernelmark.results.files import default_report_path
+    from kernelmark.report.files import default_report_path
+    from kernelmark.runs.suite_run import Request, Run
 
     wanted = [("csv", csv), ("markdown", markdown), ("html", html)]
     if google.format != "console":
@@ -143,7 +143,7 @@ def _execute(execution: Run, wanted: list[tuple[str, Path | None]], google: Goog
 
 
 def _print_names(suites: Path, overrides: Overrides, pattern: str | None, format: str) -> None:
-    from kernelmark.engine.plan import select
+    from kernelmark.runs.plan import select
     from kernelmark.suite.expand import load_suites
     from kernelmark.views.names import render_names
 
@@ -157,9 +157,9 @@ def list_cases(
     suites: Path, pattern: str | None, sets: tuple[str, ...], threads: str | None
 ) -> None:
     """Print the case names, and why any would be skipped."""
-    from kernelmark.engine.plan import obstacle, select
-    from kernelmark.engine.supervisor import Supervisor
+    from kernelmark.runs.plan import obstacle, select
     from kernelmark.suite.expand import load_suites
+    from kernelmark.worker.supervisor import Supervisor
 
     overrides = _overrides(sets, GoogleFlags(), threads=threads)
     groups, lines = select(load_suites(suites, overrides).groups, pattern), []

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from kernelmark import values
-from kernelmark.formats import FORMATS, NO_FORMAT, Array
 from kernelmark.kernels.launch import DirectMap, Launch, float_format
 from kernelmark.kernels.libraries import LIBRARY_OF
 from kernelmark.kernels.quantized import (
@@ -14,6 +12,8 @@ from kernelmark.kernels.quantized import (
     rowwise_ints,
     write_quantized,
 )
+from kernelmark.model import values
+from kernelmark.model.formats import FORMATS, NO_FORMAT, Array
 
 SWIGLU_OUTPUTS = ("fp32", "fp16", "bf16", "fp8", "mxfp4")
 _read_output = values.Choice(*SWIGLU_OUTPUTS)

@@ -1,7 +1,7 @@
 """The bfloat16 built-ins, bit-exact."""
 
-from kernelmark.formats import Array, dtype_named
 from kernelmark.kernels.launch import DirectMap, Launch
+from kernelmark.model.formats import Array, dtype_named
 
 # In the order of Bf16Function in cpp/ops/bf16_math.h.
 OPERAND_COUNTS = {"fabs": 1, "fmin": 2, "fmax": 2, "fma": 3}

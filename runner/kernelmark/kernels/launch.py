@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from kernelmark import _core, machine
-from kernelmark.errors import unknown
-from kernelmark.formats import FLOAT32, FLOAT_FORMATS, FORMATS, UINT8, Array, DType, Format
-from kernelmark.hip_build import AMD_BUILD
+from kernelmark import _core
 from kernelmark.kernels.libraries import HOST, LIBRARY_OF, Library
+from kernelmark.model.errors import unknown
+from kernelmark.model.formats import FLOAT32, FLOAT_FORMATS, FORMATS, UINT8, Array, DType, Format
+from kernelmark.system import machine
+from kernelmark.system.hip_build import AMD_BUILD
 
 _core.set_default_threads(machine.max_threads())
 
@@ -33,8 +34,8 @@ def float_format(dtype: DType, role: str) -> Format:
 
 
 def _gpu_module(backend: str) -> Any:
-    from kernelmark.backends.cuda import CudaBackend
-    from kernelmark.backends.hip import HipBackend
+    from kernelmark.backends.gpu.cuda import CudaBackend
+    from kernelmark.backends.gpu.hip import HipBackend
 
     kind = HipBackend if backend == "hip" else CudaBackend
     try:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelmark import _core
-from kernelmark.formats import Array, DType, dtype_named
+from kernelmark.model.formats import Array, DType, dtype_named
 
 HOST = -1
 

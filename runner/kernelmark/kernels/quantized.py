@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelmark import values
-from kernelmark.formats import FLOAT32, FORMATS, NO_FORMAT, SCALE_ROUNDINGS, Array, Format
 from kernelmark.kernels.launch import Launch, float_format
+from kernelmark.model import values
+from kernelmark.model.formats import FLOAT32, FORMATS, NO_FORMAT, SCALE_ROUNDINGS, Array, Format
 
 _read_format = values.Choice(*FORMATS)
 _read_rounding = values.Choice(*SCALE_ROUNDINGS)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kernelmark._core import sum_array
-from kernelmark.formats import FLOAT32, Array
 from kernelmark.kernels.launch import Launch
+from kernelmark.model.formats import FLOAT32, Array
 
 _FLOAT64 = np.dtype(np.float64)
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from kernelmark import values
-from kernelmark.formats import Array, DType
 from kernelmark.kernels.launch import Launch
+from kernelmark.model import values
+from kernelmark.model.formats import Array, DType
 
 WAVE = 32
 WAVE_DTYPES: dict[str, DType] = {

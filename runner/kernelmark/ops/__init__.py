@@ -1,7 +1,7 @@
 """The built-in operations."""
 
-from kernelmark.ops.base import Operation
 from kernelmark.ops.bf16_math import Bf16Math
+from kernelmark.ops.contract import Operation
 from kernelmark.ops.relu import Relu
 from kernelmark.ops.sum import Sum
 from kernelmark.ops.swiglu import Swiglu

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from kernelmark.formats import BLOCK
+from kernelmark.model.formats import BLOCK
 
 Item = TypeVar("Item")
 Kept = TypeVar("Kept")

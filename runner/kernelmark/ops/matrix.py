@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelmark.formats import BLOCK, Array, Format, blocks
+from kernelmark.model.formats import BLOCK, Array, Format, blocks
 from kernelmark.ops.compute import Tile
 
 NAN_SCALE = 255

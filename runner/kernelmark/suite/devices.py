@@ -5,10 +5,10 @@ import re
 
 from kernelmark.backends import BACKENDS
 from kernelmark.backends.devices import EVERY_DEVICE
-from kernelmark.case import Device
-from kernelmark.engine.supervisor import Supervisor
+from kernelmark.model.case import Device
 from kernelmark.suite.document import Node
 from kernelmark.suite.reader import Reader, check_name
+from kernelmark.worker.supervisor import Supervisor
 
 
 def _read_device(text: str) -> Device:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from kernelmark.errors import UsageError
+from kernelmark.model.errors import UsageError
 
 MAX_FILE_BYTES = 1 << 20
 MAX_DEPTH = 20

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernelmark.case import Group, Kernel
-from kernelmark.errors import UsageError
+from kernelmark.model.case import Group, Kernel
+from kernelmark.model.errors import UsageError
 from kernelmark.suite.document import Node, read_document
 from kernelmark.suite.reader import Reader
 from kernelmark.suite.user_kernels import read_user_kernels

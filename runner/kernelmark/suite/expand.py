@@ -9,17 +9,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelmark import _core, machine, user_code, values
-from kernelmark.case import Case, Device, Group, Kernel, Settings, case_name, params_on
-from kernelmark.errors import UsageError, unknown
+from kernelmark import _core
+from kernelmark.model import values
+from kernelmark.model.case import Case, Device, Group, Kernel, Settings, case_name, params_on
+from kernelmark.model.errors import UsageError, unknown
 from kernelmark.ops import OPERATIONS
-from kernelmark.ops.base import Operation
-from kernelmark.ops.custom import Unverified, load_operation
+from kernelmark.ops.array_operation import Unverified, load_operation
+from kernelmark.ops.contract import Operation
 from kernelmark.suite.devices import DeviceAxis
 from kernelmark.suite.document import Entry, Node, read_document
 from kernelmark.suite.kernels import read_kernels
 from kernelmark.suite.params import Point, Space, param_names
 from kernelmark.suite.reader import Reader, check_case_count, check_keys, check_name, split_list
+from kernelmark.system import machine
+from kernelmark.worker import user_code
 
 MAX_SUITES = 10_000
 

@@ -4,10 +4,10 @@ import fnmatch
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelmark.case import Kernel
-from kernelmark.errors import unknown
+from kernelmark.model.case import Kernel
+from kernelmark.model.errors import unknown
 from kernelmark.ops import OPERATIONS
-from kernelmark.ops.base import Operation
+from kernelmark.ops.contract import Operation
 from kernelmark.suite.document import Node
 from kernelmark.suite.reader import Reader, check_case_count
 from kernelmark.suite.user_kernels import read_user_kernels

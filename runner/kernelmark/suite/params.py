@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from kernelmark import _core, user_code, values
-from kernelmark.case import Value
-from kernelmark.ops.base import Operation
+from kernelmark import _core
+from kernelmark.model import values
+from kernelmark.model.case import Value
+from kernelmark.model.values import ByteCount
+from kernelmark.ops.contract import Operation
 from kernelmark.suite.document import Entry, Node
 from kernelmark.suite.reader import Reader, check_case_count, check_keys, check_name
-from kernelmark.values import ByteCount
+from kernelmark.worker import user_code
 
 Axis = list[tuple[Value, Node]]
 

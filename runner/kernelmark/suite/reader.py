@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
-from kernelmark.errors import unknown
+from kernelmark.model.errors import unknown
 from kernelmark.suite.document import Entry, Node
 
 Parsed = TypeVar("Parsed")

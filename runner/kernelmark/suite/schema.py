@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from kernelmark import values
 from kernelmark.backends.interop import ARRAY_KINDS
-from kernelmark.case import Settings
+from kernelmark.model import values
+from kernelmark.model.case import Settings
 from kernelmark.ops import OPERATIONS
-from kernelmark.ops.base import Operation
+from kernelmark.ops.contract import Operation
 from kernelmark.suite.expand import DEFAULTABLE
 from kernelmark.suite.user_kernels import KERNEL_KEYS
 

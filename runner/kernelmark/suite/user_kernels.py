@@ -8,14 +8,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from kernelmark import user_code, values
 from kernelmark.backends.interop import ARRAY_KINDS
-from kernelmark.case import Kernel, UserFunction, UserSource, Value
-from kernelmark.engine.compiler import TOOLCHAINS
-from kernelmark.ops.base import Operation
+from kernelmark.build.compiler import TOOLCHAINS
+from kernelmark.model import values
+from kernelmark.model.case import Kernel, UserFunction, UserSource, Value
+from kernelmark.ops.contract import Operation
 from kernelmark.suite.document import Node
 from kernelmark.suite.params import param_names
 from kernelmark.suite.reader import Reader, check_keys, check_name
+from kernelmark.worker import user_code
 
 MAX_DEFINE_COMBINATIONS = 10_000
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from kernelmark.results.model import Change, Comparison
+from kernelmark.report.model import Change, Comparison
 from kernelmark.views import units
 from kernelmark.views.sheets import Cell, Line, Sheet, Tone, speedup_of, time_cell
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kernelmark.results.model import Row, Values
+from kernelmark.report.model import Row, Values
 from kernelmark.views import units
 from kernelmark.views.sheets import label
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from kernelmark.results.model import Change, Report, Row
+from kernelmark.report.model import Change, Report, Row
 from kernelmark.views.document import Document
 
 _GOOGLE_COLUMNS = (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import jinja2
 
-from kernelmark.results.statistics import Estimate
+from kernelmark.stats.intervals import Estimate
 from kernelmark.views import units
 from kernelmark.views.charts import charts_of
 from kernelmark.views.document import Document

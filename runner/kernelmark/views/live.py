@@ -8,8 +8,8 @@ import time
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from kernelmark.results.model import Section
-from kernelmark.results.observer import Observer
+from kernelmark.report.model import Section
+from kernelmark.report.observer import Observer
 from kernelmark.views.sheets import section_sheet
 from kernelmark.views.terminal import plain, print_sheet, results_console
 

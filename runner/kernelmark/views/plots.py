@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from kernelmark.values import show_bytes
+from kernelmark.model.values import show_bytes
 from kernelmark.views import units
 from kernelmark.views.charts import Chart
 

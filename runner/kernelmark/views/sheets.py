@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import UnsetType
 
-from kernelmark.results.model import Change, Failure, Report, Row, Section, Skip
-from kernelmark.results.statistics import Estimate
+from kernelmark.report.model import Change, Failure, Report, Row, Section, Skip
+from kernelmark.stats.intervals import Estimate
 from kernelmark.views import units
 
 Tone = Literal["", "good", "doubtful", "bad", "failed"]

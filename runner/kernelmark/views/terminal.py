@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kernelmark.results.model import Report
+from kernelmark.report.model import Report
 from kernelmark.views import units
 from kernelmark.views.changes import comparison_sheet
 from kernelmark.views.document import Document

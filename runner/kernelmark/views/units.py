@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from kernelmark.results.model import NANOSECONDS_IN
+from kernelmark.report.model import NANOSECONDS_IN
 
 
 def _scaled(value: float, units: Sequence[str]) -> str:

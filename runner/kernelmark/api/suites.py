@@ -1,0 +1,103 @@
+"""`bench run` and `bench compare` as functions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from kernelmark.model import values
+from kernelmark.report.comparison import compare_reports
+from kernelmark.report.model import Report
+from kernelmark.report.observer import Observer
+from kernelmark.report.reading import as_report, read_report
+from kernelmark.runs.suite_run import Request, Run
+from kernelmark.suite.expand import Overrides
+
+AnyPath = str | PathLike[str]
+
+
+def _as_text(value: object) -> str:
+    is_list = isinstance(value, Sequence) and not isinstance(value, str)
+    return ", ".join(map(str, value)) if is_list else str(value)  # type: ignore[call-overload]
+
+
+def run(
+    path: AnyPath,
+    *,
+    filter: str | None = None,
+    min_time: str | float | None = None,
+    threads: int | str | Sequence[int | str] | None = None,
+    repetitions: int | None = None,
+    min_effect: str | float | None = None,
+    set: Mapping[str, object] | None = None,
+    require: Sequence[str] = (),
+    dry_run: bool = False,
+    json: AnyPath | None = None,
+    resume: AnyPath | None = None,
+    against: str | None = None,
+    fail_above: str | float | None = None,
+) -> dict[str, Any]:
+    """Runs a suite file, and returns the report that `bench run` would save.
+
+    The options are that command's flags. Nothing is printed, or saved without `json` or `resume`.
+    Raises UsageError where the command would exit with 2.
+    """
+    given = {
+        "min_time": min_time,
+        "threads": threads,
+        "repetitions": repetitions,
+        "min_effect": min_effect,
+    }
+    overrides = Overrides(
+        {key: _as_text(value) for key, value in given.items() if value is not None},
+        {key: _as_text(value) for key, value in (set or {}).items()},
+    )
+    execution = Run(
+        Request(
+            Path(path),
+            overrides,
+            filter,
+            [require] if isinstance(require, str) else require,
+            dry_run,
+            None if json is None else Path(json),
+            None if resume is None else Path(resume),
+            against,
+            values.margin("fail_above", fail_above),
+        )
+    )
+    execution.execute(Observer())
+    if comparison := execution.report.comparison:
+        comparison.check_gate_had_cases()
+    report: dict[str, Any] = msgspec.to_builtins(execution.report)
+    return report
+
+
+def _titled(given: AnyPath | dict[str, Any], role: str) -> tuple[str, Report]:
+    if isinstance(given, dict):
+        return role, as_report(given, role)
+    return str(given), read_report(Path(given))
+
+
+def compare(
+    old: AnyPath | dict[str, Any],
+    new: AnyPath | dict[str, Any],
+    *,
+    fail_above: str | float | None = None,
+    min_effect: str | float | None = None,
+    drift: str | float | None = None,
+) -> dict[str, Any]:
+    """Compares two reports, saved or not, and returns what `bench compare --json` would save."""
+    comparison = compare_reports(
+        _titled(old, "old"),
+        _titled(new, "new"),
+        values.margin("fail_above", fail_above),
+        values.margin("min_effect", min_effect),
+        values.margin("drift", drift),
+    )
+    comparison.check_gate_had_cases()
+    result: dict[str, Any] = msgspec.to_builtins(comparison)
+    return result

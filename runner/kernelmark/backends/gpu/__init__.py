@@ -1,0 +1,1 @@
+"""CUDA and HIP, with arrays from CuPy."""

@@ -1,0 +1,1 @@
+"""OpenCL, SYCL and OpenMP target, whose memory no array library can see."""

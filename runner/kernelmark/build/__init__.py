@@ -1,0 +1,1 @@
+"""Compiling users' source files."""

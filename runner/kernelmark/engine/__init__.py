@@ -1,1 +1,0 @@
-"""Running groups in workers: checking, sampling and surviving faults."""

@@ -1,0 +1,1 @@
+"""Contenders, the turns that they take, and the hardware's limit."""

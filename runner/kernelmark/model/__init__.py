@@ -1,0 +1,1 @@
+"""Cases, signatures, number formats, typed values and errors."""

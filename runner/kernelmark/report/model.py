@@ -1,0 +1,185 @@
+"""The report: Google Benchmark's schema, plus our fields. docs/report.md describes it."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from kernelmark.model.errors import UsageError
+from kernelmark.stats.intervals import Estimate
+
+FORMAT_VERSION = 1
+NANOSECONDS_IN = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
+# How far the same code's time moves between runs. docs/results.md has the measurements.
+CPU_DRIFT, GPU_DRIFT = 0.30, 0.05
+
+Values = dict[str, int | float | str]
+TimeUnit = Literal["ns", "us", "ms", "s"]
+Status = Literal["wrong", "error", "crashed", "timeout"]
+
+
+class Row(msgspec.Struct, kw_only=True):
+    name: str
+    family_index: int
+    per_family_instance_index: int
+    run_name: str
+    run_type: Literal["iteration", "aggregate"] = "iteration"
+    repetitions: int
+    repetition_index: int | UnsetType = UNSET
+    threads: int
+    aggregate_name: str | UnsetType = UNSET
+    aggregate_unit: str | UnsetType = UNSET
+    iterations: int
+    real_time: float
+    cpu_time: float
+    time_unit: TimeUnit = "ns"
+    bytes_per_second: float | UnsetType
+    label: str | UnsetType = UNSET
+    warnings: list[str] = []
+    suite: str
+    op: str
+    kernel: str
+    backend: str
+    device_model: str | UnsetType = UNSET
+    params: Values
+    defines: Values
+    cache: str
+    relative_error: float | None
+    inaccurate: bool
+    real_time_low: float | None
+    real_time_high: float | None
+    converged: bool
+    limit_fraction: float | None
+    limit_fraction_low: float | None = None
+    limit_fraction_high: float | None = None
+    baseline: str | None = None
+    speedup: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    verdict: str | None = None
+
+    @property
+    def is_headline(self) -> bool:
+        """One row speaks for each case: its only one, or the median of its repetitions."""
+        return self.repetitions == 1 or self.aggregate_name == "median"
+
+    @property
+    def shared_params(self) -> Values:
+        """Those of the dataset, as against the kernel's own."""
+        return {name: value for name, value in self.params.items() if name not in self.defines}
+
+    @property
+    def time(self) -> Estimate:
+        value = self.real_time
+        return Estimate(value, self.real_time_low or value, self.real_time_high or value)
+
+    @property
+    def usual_drift(self) -> float:
+        # A row with a label was not timed by the GPU's own clock.
+        return GPU_DRIFT if self.backend in ("cuda", "hip") and not self.label else CPU_DRIFT
+
+    def in_unit(self, unit: str) -> "Row":
+        if unit == self.time_unit:
+            return self
+        factor = NANOSECONDS_IN[self.time_unit] / NANOSECONDS_IN[unit]
+        names = ("real_time", "cpu_time", "real_time_low", "real_time_high")
+        times = {} if self.aggregate_unit == "percentage" else {n: getattr(self, n) for n in names}
+        scaled = {name: time * factor for name, time in times.items() if time is not None}
+        return msgspec.structs.replace(self, time_unit=unit, **scaled)
+
+
+class Failure(msgspec.Struct, frozen=True):
+    name: str
+    kernel: str
+    status: Status
+    message: str
+    threads: int
+    defines: Values
+
+
+class Skip(msgspec.Struct, frozen=True):
+    name: str
+    kernel: str
+    message: str
+
+
+class Change(msgspec.Struct, kw_only=True):
+    """One case, before and after. Times are in nanoseconds."""
+
+    name: str
+    status: Literal["compared", "added", "removed", "failed", "fixed", "skipped"]
+    message: str = ""
+    old_time: float | None = None
+    new_time: float | None = None
+    old_error: float | None = None
+    new_error: float | None = None
+    speedup: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    verdict: str | None = None
+    fails_gate: bool = False
+    # Against a revision: how many pairs of workers took part, and their timed work.
+    pairs: int | UnsetType = UNSET
+    timed_seconds: float | UnsetType = UNSET
+
+
+class Comparison(msgspec.Struct, kw_only=True):
+    old: str
+    new: str
+    paired: bool
+    cases: list[Change]
+    geometric_mean: float | None
+    notes: list[str]
+    fail_above: float | None
+    passed: bool | None  # None without a gate.
+
+    def check_gate_had_cases(self) -> None:
+        """A gate that compared nothing must not pass."""
+        is_empty = self.geometric_mean is None
+        if is_empty and self.passed:
+            raise UsageError(
+                f"nothing to gate on: no case has a time in both {self.old} and {self.new}"
+            )
+
+
+class Report(msgspec.Struct):
+    context: dict[str, Any]
+    benchmarks: list[Row] = []
+    failed: list[Failure] = []
+    skipped: list[Skip] = []
+    comparison: Comparison | UnsetType = UNSET
+
+    @property
+    def is_dry_run(self) -> bool:
+        return self.context.get("dry_run") in (True, "true")
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self.context.get("incomplete"))
+
+    def headlines(self) -> list[Row]:
+        return [row for row in self.benchmarks if row.is_headline]
+
+    def with_aggregates_only(self) -> "Report":
+        rows = [r for r in self.benchmarks if r.repetitions == 1 or r.run_type == "aggregate"]
+        return msgspec.structs.replace(self, benchmarks=rows)
+
+
+class Section(msgspec.Struct):
+    """The results of one group, which views show together."""
+
+    suite: str
+    backend: str
+    params: Values
+    rows: list[Row]
+    failed: list[Failure]
+
+
+def sections_of(rows: Iterable[Row]) -> list[Section]:
+    found: dict[object, Section] = {}
+    for row in rows:
+        params = row.shared_params
+        key = (row.suite, row.backend, *params.items())
+        found.setdefault(key, Section(row.suite, row.backend, params, [], [])).rows.append(row)
+    return list(found.values())

@@ -1,0 +1,13 @@
+"""How a run tells a view of itself."""
+
+from kernelmark.report.model import Section
+
+
+class Observer:
+    """Told of a run as it goes."""
+
+    def progressed(self, fraction: float, activity: str) -> None:
+        pass
+
+    def finished(self, section: Section) -> None:
+        """By now the section is in the report's file."""

@@ -1,0 +1,1 @@
+"""A whole run: its plan, its groups, resuming and revisions."""

@@ -1,0 +1,121 @@
+"""The user's kernels as they were at a git revision, in a temporary copy of the repository."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelmark.model.case import Case, Group, Kernel, Reference, UserFunction, UserSource
+from kernelmark.model.errors import UsageError
+from kernelmark.system import git
+from kernelmark.worker import redirect
+
+_PATH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+_PATH_FLAG = re.compile(r"(-I|-L|-isystem|-iquote|-include|(?!-))(.+)")
+
+
+@dataclass
+class Revision:
+    title: str
+    commit: str
+    root: Path
+    copy: Path
+    # As the revision's own suite file defined them, which follows renames and changed flags.
+    kernels: Mapping[str, Kernel] = field(default_factory=dict)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For its workers. What is built from a temporary path is of no use to a later run."""
+        paths = {
+            name: os.pathsep.join(map(self._in_variable, os.environ[name].split(os.pathsep)))
+            for name in _PATH_VARIABLES
+            if name in os.environ
+        }
+        builds = str(self.copy.with_name("builds"))
+        return {"KERNELMARK_CACHE": builds, **paths, **redirect.variables(self.root, self.copy)}
+
+    def then(self, path: Path) -> Path:
+        return redirect.earlier_path(path, self.root, self.copy) or path
+
+    def _in_variable(self, text: str) -> str:
+        return str(self.then(Path(text))) if text.startswith("/") else text
+
+    def _flag(self, flag: str, folder: Path) -> str:
+        """`folder` is the working tree's, so that a path may also lead out of the repository."""
+        if (match := _PATH_FLAG.fullmatch(flag)) and os.path.exists(folder / match[2]):  # noqa: PTH110
+            return match[1] + str(self.then(folder / match[2]))
+        return flag.replace(f"{self.root}/", f"{self.copy}/")
+
+    def case(self, suite: str, case: Case) -> Case | None:
+        """None if the kernel did not exist yet."""
+        kernel = self.kernels.get(case.kernel.key_in(suite))
+        if not kernel or kernel.backend != case.kernel.backend:
+            kernel = case.kernel
+        if (file := kernel.file) and not self.then(file).is_file():
+            return None
+        code, today = kernel.code, case.kernel.code
+        assert isinstance(today, UserFunction | UserSource)
+        folder = today.folder if isinstance(today, UserSource) else today.reference.folder
+        self.then(folder).mkdir(parents=True, exist_ok=True)
+        if isinstance(code, UserSource):
+            flags = tuple(self._flag(flag, folder) for flag in code.flags)
+            code = UserSource(self.then(code.path), self.then(folder), flags, code.defines)
+        elif isinstance(code, UserFunction):
+            place = self.then(file) if file else code.reference.place
+            code = UserFunction(
+                code.arrays, Reference(place, code.reference.name, self.then(folder))
+            )
+        return dataclasses.replace(case, kernel=dataclasses.replace(kernel, code=code))
+
+    def group(self, group: Group) -> Group:
+        cases = (self.case(group.suite, case) for case in group.cases)
+        return dataclasses.replace(group, cases=tuple(filter(None, cases)))
+
+
+def _check_tracked(kernels: Sequence[Kernel], root: Path) -> None:
+    for file, name in {kernel.file: kernel.name for kernel in kernels}.items():
+        if file and not file.is_relative_to(root):
+            raise UsageError(f"--against: {file} is outside {root}; --filter can leave {name} out")
+        if file and git.is_ignored(root, file):
+            raise UsageError(
+                f"--against: git ignores {file}, so no revision has it; name the source file "
+                f"instead, or leave {name} out with --filter"
+            )
+
+
+@contextlib.contextmanager
+def checked_out(name: str, groups: Sequence[Group], suite_folder: Path) -> Iterator[Revision]:
+    kernels = [case.kernel for group in groups for case in group.cases if case.kernel.is_users]
+    if not kernels:
+        raise UsageError(
+            "--against compares your own kernels, and these cases have none; for built-in ones, "
+            "save two reports and use `bench compare`"
+        )
+    files = (kernel.file.parent for kernel in kernels if kernel.file)
+    try:
+        try:
+            root = git.root_of(suite_folder)
+        except git.GitError:
+            root = git.root_of(next(files, suite_folder))
+    except git.GitError as error:
+        raise UsageError(f"--against: {error}") from None
+    try:
+        commit = git.commit_of(root, name)
+    except git.GitError:
+        raise UsageError(
+            f"--against: {root} has no revision {name!r}; in a shallow clone, fetch it first"
+        ) from None
+    _check_tracked(kernels, root)
+    with tempfile.TemporaryDirectory(prefix="kernelmark-") as scratch:
+        copy = Path(scratch).resolve() / "tree"
+        try:
+            git.export(root, commit, copy, copy.with_name("index"))
+        except git.GitError as error:
+            raise UsageError(f"--against: cannot copy {name}: {error}") from None
+        yield Revision(name, commit, root, copy)

@@ -1,0 +1,1 @@
+"""The machine, git, and the files that come with the package."""

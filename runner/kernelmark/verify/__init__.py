@@ -1,0 +1,1 @@
+"""Datasets, guards, and the judge of every result."""
