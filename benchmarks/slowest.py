@@ -19,16 +19,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from kernelmark.worker.supervisor import Supervisor
 
 import kernelmark
 from kernelmark import kernels
-from kernelmark.ops import OPERATIONS
+from kernelmark.ops.built_in import OPERATIONS
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.contract import Operation
 from kernelmark.report.model import sections_of
 from kernelmark.report.reading import read_report
 from kernelmark.system import machine
-from kernelmark.worker.supervisor import Supervisor
 
 DIM = 1031
 VARIANTS: dict[str, list[dict[str, Any]]] = {

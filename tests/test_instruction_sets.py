@@ -48,6 +48,8 @@ def test_a_kernel_that_the_cpu_lacks_is_skipped(project):
 @pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="needs qemu-user")
 @pytest.mark.parametrize(("cpu", "expected"), [("Nehalem", "sse2"), ("Haswell", "avx2")])
 def test_an_older_cpu_meets_no_newer_instruction(cpu, expected):
+    if cpu == "Nehalem" and "OPENBLAS_CORETYPE" in os.environ:
+        pytest.skip("OPENBLAS_CORETYPE makes NumPy itself use instructions that this CPU lacks")
     program = """if True:
         import numpy as np
         from kernelmark import _core, kernels

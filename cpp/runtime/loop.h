@@ -4,7 +4,10 @@
 #include <time.h>
 
 #include <chrono>
+#include <string>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "runtime/binding.h"
 
@@ -30,39 +33,73 @@ Elapsed time_steps(int64_t count, Step step) {
   return {wall.count(), thread_cpu_seconds() - cpu_start};
 }
 
+// Python's own clocks can be replaced by a kernel that shares the process.
+inline double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 // A native kernel bound to a ring of equally spaced copies of its buffers.
 class NativeLoop {
  public:
-  NativeLoop(uintptr_t kernel, const km_call& call, const nb::tuple& input_strides,
-             const nb::tuple& output_strides, int64_t slots)
-      : kernel_(reinterpret_cast<km_kernel>(kernel)), first_(call), slots_(slots) {
-    fill_slots<int64_t>(input_strides_, input_strides);
-    fill_slots<int64_t>(output_strides_, output_strides);
+  // A name, the first copy's address, the distance between copies, an integer and a real.
+  using Argument = std::tuple<std::string, uintptr_t, int64_t, int64_t, double>;
+
+  // `arguments` start with that many inputs and outputs, the first few of which fill the slots.
+  NativeLoop(uintptr_t kernel, const km_call& call, std::vector<Argument> arguments, int inputs,
+             int outputs, int64_t slots)
+      : kernel_(reinterpret_cast<km_kernel>(kernel)),
+        call_(call),
+        described_(std::move(arguments)),
+        slots_(slots) {
+    for (const auto& [name, address, stride, integer, real] : described_) {
+      arguments_.push_back({name.c_str(), nullptr, integer, real});
+    }
+    call_.args = arguments_.data();
+    call_.arg_count = int32_t(arguments_.size());
+    for (int i = 0; i < inputs + outputs; ++i) {
+      const auto& [name, address, stride, integer, real] = described_.at(i);
+      void** slot = &arguments_[i].data;
+      if (i < inputs && i < KM_MAX_INPUTS) slot = const_cast<void**>(&call_.in[i]);
+      if (i >= inputs && i - inputs < KM_MAX_OUTPUTS) slot = &call_.out[i - inputs];
+      if (address) arrays_.push_back({&arguments_[i].data, slot, address, stride});
+    }
   }
 
-  Elapsed run(int64_t slot, int64_t count) const {
+  NativeLoop(const NativeLoop&) = delete;
+
+  Elapsed run(int64_t slot, int64_t count) {
     nb::gil_scoped_release unlocked;
     const km_kernel kernel = kernel_;
-    km_call call = first_;
-    if (slots_ == 1) return time_steps(count, [&] { raise_if(kernel(&call)); });
+    point_at(slot);
+    if (slots_ == 1) return time_steps(count, [&] { raise_if(kernel(&call_)); });
     return time_steps(count, [&] {
-      for (int i = 0; i < KM_MAX_INPUTS; ++i) {
-        call.in[i] = static_cast<const char*>(first_.in[i]) + slot * input_strides_[i];
-      }
-      for (int i = 0; i < KM_MAX_OUTPUTS; ++i) {
-        call.out[i] = static_cast<char*>(first_.out[i]) + slot * output_strides_[i];
-      }
-      raise_if(kernel(&call));
+      raise_if(kernel(&call_));
       if (++slot == slots_) slot = 0;
+      point_at(slot);
     });
   }
 
  private:
+  struct RotatingArray {
+    void** by_name;
+    void** by_position;
+    uintptr_t first;
+    int64_t stride;
+  };
+
+  void point_at(int64_t slot) {
+    for (const RotatingArray& array : arrays_) {
+      *array.by_name = *array.by_position =
+          reinterpret_cast<void*>(array.first + slot * array.stride);
+    }
+  }
+
   km_kernel kernel_;
-  km_call first_;
+  km_call call_;
+  std::vector<Argument> described_;  // Owns the names.
+  std::vector<km_argument> arguments_;
+  std::vector<RotatingArray> arrays_;
   int64_t slots_;
-  int64_t input_strides_[KM_MAX_INPUTS] = {};
-  int64_t output_strides_[KM_MAX_OUTPUTS] = {};
 };
 
 // Calls `function` on each tuple of `arguments` in turn. Also returns the last call's result.

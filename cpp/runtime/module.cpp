@@ -1,5 +1,7 @@
 // kernelmark._core: the timing loop, the CPU kernels and control of the worker's threads.
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <numpy/arrayobject.h>
 #include <signal.h>
@@ -10,16 +12,14 @@
 
 #include "cpu/kernels.h"
 #include "runtime/loop.h"
+#include "runtime/shared_memory.h"
 #include "runtime/threads.h"
 
 namespace km {
 namespace {
 
-// The kernel may hold the interpreter or never return, so Python cannot do this job.
-void die_with_parent() {
-  signal(SIGHUP, [](int) { kill(0, SIGKILL); });
-  prctl(PR_SET_PDEATHSIG, SIGHUP);
-}
+// The process may be paused, or in a kernel that never returns, so Python cannot do this job.
+void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 struct FloatingPointGuard {
   std::fenv_t saved;
@@ -51,8 +51,9 @@ PyObject* sum_array(PyObject*, PyObject* object) {
   }
   const int64_t count = PyArray_SIZE(array);
   double total;
-  const km_call call{{PyArray_DATA(array)}, {&total}, {count}, {},
-                     default_threads(),     nullptr,  nullptr};
+  km_call call{};
+  call.in[0] = PyArray_DATA(array), call.out[0] = &total, call.ints[0] = count;
+  call.threads = default_threads();
   run_unlocked_if_long(tuned_sum, call);
   return PyFloat_FromDouble(total);
 }
@@ -76,9 +77,9 @@ PyObject* map_arrays(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
   }
   const bool has_out = arguments[3] != Py_None;
   if (has_out && !(fits(3) && PyArray_ISWRITEABLE(array_at(3)))) Py_RETURN_NONE;
-  km_call call{
-      {},      {},     {PyArray_SIZE(first), PyLong_AsLong(arguments[1])}, {}, default_threads(),
-      nullptr, nullptr};
+  km_call call{};
+  call.ints[0] = PyArray_SIZE(first), call.ints[1] = PyLong_AsLong(arguments[1]);
+  call.threads = default_threads();
   for (int index = kFirstOperand; index < count; ++index) {
     call.in[index - kFirstOperand] = PyArray_DATA(array_at(index));
     const auto apart =
@@ -124,6 +125,8 @@ NB_MODULE(_core, module) {
   module.attr("SCRATCH_BYTES") = KM_SCRATCH_BYTES;
   module.attr("MAX_INPUTS") = KM_MAX_INPUTS;
   module.attr("MAX_OUTPUTS") = KM_MAX_OUTPUTS;
+  module.attr("MAX_INTS") = KM_MAX_INTS;
+  module.attr("MAX_REALS") = KM_MAX_REALS;
   module.attr("MAX_THREADS") = kMaxThreads;
 
   module.def("call", [](uintptr_t kernel, const nb::tuple& inputs, const nb::tuple& outputs,
@@ -136,9 +139,13 @@ NB_MODULE(_core, module) {
 
   nb::class_<km_call>(module, "Call").def(nb::new_(&make_call));
   nb::class_<NativeLoop>(module, "NativeLoop")
-      .def(nb::init<uintptr_t, const km_call&, const nb::tuple&, const nb::tuple&, int64_t>())
+      .def(nb::init<uintptr_t, const km_call&, std::vector<NativeLoop::Argument>, int, int,
+                    int64_t>())
       .def("run", &NativeLoop::run);
   module.def("time_python", &time_python);
+  module.def("now", &now);
+  module.def("create_shared_memory", &create_shared_memory);
+  module.def("attach_shared_memory", &attach_shared_memory);
 
   module.def("capsule_address", &capsule_address, nb::arg().none());
   nb::class_<FloatingPointGuard>(module, "FloatingPointGuard")
@@ -147,6 +154,7 @@ NB_MODULE(_core, module) {
       .def("__exit__", [](FloatingPointGuard& guard, nb::args) { std::fesetenv(&guard.saved); });
 
   module.def("set_default_threads", &set_default_threads);
+  module.def("allow_openmp_after_fork", &allow_openmp_after_fork);
   module.def("pin_threads", &pin_threads);
   module.def("unpin_threads", &unpin_threads);
   module.def("wait_for_idle_threads", &wait_for_idle_threads);

@@ -51,6 +51,8 @@ bool is_busy_helper(pid_t thread) {
 
 int openmp_team(int wanted) { return forked ? 1 : wanted; }
 
+void allow_openmp_after_fork() { forked = false; }
+
 void run_team(int team, TeamTask task, const void* context) {
 #pragma omp parallel num_threads(openmp_team(team))
   task(context, omp_get_thread_num(), omp_get_num_threads());

@@ -30,6 +30,8 @@ KM_INLINE int team_for(int64_t bytes, int threads) {
 
 // The size that an OpenMP team can safely have.
 int openmp_team(int wanted);
+// For the child of a process that is known never to have started a team.
+void allow_openmp_after_fork();
 
 using TeamTask = void (*)(const void* context, int index, int team);
 void run_team(int team, TeamTask task, const void* context);

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kernelmark.kernels import Quantized
     from kernelmark.model.case import read_with
     from kernelmark.model.errors import MissingBackend, UsageError
-    from kernelmark.model.formats import Tensor
+    from kernelmark.model.signature import Tensor
     from kernelmark.ops.array_operation import ArrayOperation
     from kernelmark.ops.contract import Operation
     from kernelmark.system.installed import include_folder
@@ -38,7 +38,7 @@ _HOMES = {
     "MissingBackend": "model.errors",
     "Operation": "ops.contract",
     "Quantized": "kernels",
-    "Tensor": "model.formats",
+    "Tensor": "model.signature",
     "UsageError": "model.errors",
     "include_folder": "system.installed",
     "read_with": "model.case",

@@ -10,8 +10,12 @@ import pytest
 
 from kernelmark.kernels.activations import SWIGLU_OUTPUTS
 from kernelmark.model.formats import FORMATS
-from kernelmark.ops import Bf16Math, Relu, Sum, Swiglu, WavePrefix
+from kernelmark.ops.bf16_math import Bf16Math
 from kernelmark.ops.compute import Compute
+from kernelmark.ops.relu import Relu
+from kernelmark.ops.sum import Sum
+from kernelmark.ops.swiglu import Swiglu
+from kernelmark.ops.wave_prefix import WavePrefix
 
 COMPILER = "aarch64-linux-gnu-g++"
 CPP = Path(__file__).parents[2] / "cpp"

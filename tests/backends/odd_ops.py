@@ -5,10 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from kernelmark.ops.contract import Accuracy, Mismatch
+from kernelmark.model.errors import Mismatch
 from kernelmark.ops.relu import Relu
 from kernelmark.ops.sum import Sum
 from kernelmark.ops.swiglu import Swiglu
+from kernelmark.verify.judge import Accuracy
 
 SPECIALS = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 6e4, -6e4, -50.0, -52.0, -200.0, 1e-7]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import kernelmark
-from kernelmark.worker.process import variables_for
+from kernelmark.worker.pool import variables_for
 from places import inventory
 
 HERE = Path(__file__).parent

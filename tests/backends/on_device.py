@@ -4,9 +4,9 @@ import dataclasses
 import sys
 
 from kernelmark import _core
-from kernelmark.backends import BACKENDS
 from kernelmark.backends.buffers import Dataset, Ring
 from kernelmark.backends.loops import NativeEntry
+from kernelmark.backends.registry import BACKENDS
 from kernelmark.ops.relu import Relu
 from kernelmark.ops.swiglu import Swiglu
 

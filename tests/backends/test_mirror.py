@@ -6,14 +6,14 @@ import os
 import types
 
 import pytest
+from kernelmark.worker.protocol import Mode
 
 from kernelmark import _core
-from kernelmark.backends.base import Unavailable
 from kernelmark.backends.loops import NativeLoop
 from kernelmark.backends.offload.mirrored import DeviceTraits, MirroredBackend
+from kernelmark.model.errors import Status, Unavailable
 from kernelmark.runs.group_run import Trial
 from kernelmark.suite.expand import load_suites
-from kernelmark.worker.protocol import Mode, Status
 
 
 class SecondMemory(MirroredBackend):

@@ -15,7 +15,7 @@ from offloading import (
 )
 
 import kernelmark
-from kernelmark.ops import OPERATIONS
+from kernelmark.ops.built_in import OPERATIONS
 from places import inventory
 
 SWIGLU = "swiglu", {"rows": 37, "dim": 203, "input": "mxfp8", "output": "mxfp4", "bias": "fp16"}

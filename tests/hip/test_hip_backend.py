@@ -9,14 +9,15 @@ from types import SimpleNamespace
 import pytest
 
 import kernelmark
-from kernelmark.backends import HipBackend
-from kernelmark.backends.base import Unavailable
+from kernelmark.backends.gpu.hip import HipBackend
 from kernelmark.backends.interop import ARRAY_KINDS
-from kernelmark.build.compiler import TOOLCHAINS, build
+from kernelmark.build.compiler import build
+from kernelmark.build.toolchains import TOOLCHAINS
 from kernelmark.kernels import launch
 from kernelmark.kernels.libraries import CupyLibrary
-from kernelmark.model.case import Native, UserSource
-from kernelmark.ops import OPERATIONS
+from kernelmark.model.errors import Unavailable
+from kernelmark.model.kernel import Native, UserSource
+from kernelmark.ops.built_in import OPERATIONS
 from kernelmark.system.hip_build import AMD_BUILD, HIP_BUILD
 
 EXAMPLE = Path(__file__).parents[2] / "examples/hip"

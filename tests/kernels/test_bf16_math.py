@@ -6,9 +6,9 @@ import pytest
 
 import oracle
 from kernelmark import kernels
+from kernelmark.model.errors import Mismatch
 from kernelmark.ops.bf16_math import Bf16Math
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.contract import Mismatch
 from places import BF16, LENGTHS
 
 SPECIALS = [0, 1, 0x7F, 0x80, 0x81, 0x3F80, 0x3F88, 0x5F80, 0x7F7F, 0x7F80, 0x7F81, 0x7FC0]

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from kernelmark import kernels
 from kernelmark.kernels.scans import WAVE_DTYPES
+from kernelmark.model.errors import Mismatch
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.contract import Mismatch
 from kernelmark.ops.wave_prefix import WavePrefix
 
 LANES = np.arange(32)

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from kernelmark.backends.base import Sample, Timer
 from kernelmark.backends.cpu.backend import CpuBackend
+from kernelmark.backends.timer import Sample, Timer
 from kernelmark.measure import limits as limit
 from kernelmark.measure.sampler import Runner, Sampler
 from kernelmark.model.case import Settings

@@ -3,8 +3,8 @@
 import pytest
 
 import kernelmark
-from kernelmark.model.case import Native
-from kernelmark.ops import OPERATIONS
+from kernelmark.model.kernel import Native
+from kernelmark.ops.built_in import OPERATIONS
 from places import inventory
 
 FLOATS = ["fp32", "fp16", "bf16"]

@@ -10,8 +10,8 @@ from hypothesis.extra.numpy import arrays
 
 import oracle
 from kernelmark.kernels import Quantized
+from kernelmark.model.errors import Mismatch
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.contract import Mismatch
 from kernelmark.ops.sum import Sum, exact_sum
 from kernelmark.ops.swiglu import Swiglu
 

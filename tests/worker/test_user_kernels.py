@@ -8,7 +8,7 @@ import pytest
 
 import kernelmark
 from kernelmark.build.compiler import build
-from kernelmark.model.case import UserSource
+from kernelmark.model.kernel import UserSource
 
 SUM = """
 #include <kernelmark.h>

@@ -14,8 +14,9 @@ from kernelmark.report.comparison import compare_reports
 from kernelmark.report.model import Report
 from kernelmark.report.observer import Observer
 from kernelmark.report.reading import as_report, read_report
-from kernelmark.runs.suite_run import Request, Run
+from kernelmark.runs.suite_run import Request, SuiteRun
 from kernelmark.suite.expand import Overrides
+from kernelmark.worker.pool import Pool
 
 AnyPath = str | PathLike[str]
 
@@ -56,20 +57,20 @@ def run(
         {key: _as_text(value) for key, value in given.items() if value is not None},
         {key: _as_text(value) for key, value in (set or {}).items()},
     )
-    execution = Run(
-        Request(
-            Path(path),
-            overrides,
-            filter,
-            [require] if isinstance(require, str) else require,
-            dry_run,
-            None if json is None else Path(json),
-            None if resume is None else Path(resume),
-            against,
-            values.margin("fail_above", fail_above),
-        )
+    request = Request(
+        Path(path),
+        overrides,
+        filter,
+        [require] if isinstance(require, str) else require,
+        dry_run,
+        None if json is None else Path(json),
+        None if resume is None else Path(resume),
+        against,
+        values.margin("fail_above", fail_above),
     )
-    execution.execute(Observer())
+    with Pool() as pool:
+        execution = SuiteRun(request, pool)
+        execution.execute(Observer())
     if comparison := execution.report.comparison:
         comparison.check_gate_had_cases()
     report: dict[str, Any] = msgspec.to_builtins(execution.report)

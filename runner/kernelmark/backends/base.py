@@ -2,70 +2,34 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar
 
 from kernelmark.backends import devices
-from kernelmark.model.formats import Array
+from kernelmark.backends.buffers import COLD_CACHE_MULTIPLE, Buffers, Ring, touched_bytes
+from kernelmark.backends.loops import Entry
+from kernelmark.backends.memory import Memory
+from kernelmark.backends.timer import Timer
+from kernelmark.model.signature import Signature
 from kernelmark.ops.compute import Compute
-
-if TYPE_CHECKING:
-    from kernelmark.backends.buffers import Dataset
-    from kernelmark.backends.loops import Entry
-
-
-class Unavailable(Exception):
-    """Something cannot run here. The message gives the reason and the remedy."""
 
 
 @dataclass(frozen=True)
 class Inventory:
     """What a back end offers on this machine."""
 
-    obstacle: str | None = None
+    unavailable: str | None = None  # The reason, and the remedy.
     facts: dict[str, str] = field(default_factory=dict)
-    # For each (op, variant), the kernel's address in the process that looked, or its obstacle.
+    # For each (op, variant), the kernel's address in the process that looked, or why it has none.
     natives: Mapping[tuple[str, str], int | str] = field(default_factory=dict)
     memory_bytes: int = 0
     cache_bytes: int = 0
     default_cache: str | None = None  # Where it depends on the device.
 
 
-class Sample(NamedTuple):
-    calls: int
-    seconds: float
-    cpu_seconds: float
-
-
-def lead_in(calls: int, call_seconds: float) -> int:
-    """How many untimed calls should come before a sample of `calls`."""
-    # A longer call hardly feels the state that the last kernel left caches and threads in.
-    return 1 + calls // 8 if call_seconds < 0.01 else 0
-
-
-class Timer(ABC):
-    """One kernel, bound to a dataset."""
-
-    # Says how the time differs from the back end's usual one, if it does.
-    note: str | None = None
-    is_on_host = True  # Whether the state of the CPUs bears on the time.
-
-    @abstractmethod
-    def call(self) -> Sample:
-        """One plain call on the dataset's checked slot, waited for."""
-
-    @abstractmethod
-    def measure(self, calls: int) -> Sample:
-        """Times about that many calls; fewer only if the back end can do no more."""
-
-    def replay(self) -> Sample:
-        """Like `call`, but by the route that `measure` takes."""
-        return self.call()
-
-
-class Backend(ABC):
+class Backend(Memory):
     """Only workers make instances."""
 
     default_cache: ClassVar[str]
@@ -77,6 +41,9 @@ class Backend(ABC):
     usual_slice: ClassVar[float]
     usual_bytes_per_second: ClassVar[float]  # For the progress bar alone.
     runs_on_every_device: ClassVar[bool] = False  # Unless the suite chooses.
+    is_judged_on_host: ClassVar[bool] = True
+    libraries: ClassVar[tuple[str, ...]] = ()  # What all its workers import.
+    process_bytes: ClassVar[int] = 0  # Of the device's memory, for each worker.
 
     inventory: Inventory
 
@@ -92,7 +59,7 @@ class Backend(ABC):
 
     @classmethod
     def environment(cls, device: int | None) -> dict[str, str]:
-        """Variables that the device's worker must be started with."""
+        """Variables that the device's workers must be started with."""
         return {} if device is None else devices.only_gpu(device)
 
     @classmethod
@@ -100,40 +67,39 @@ class Backend(ABC):
         """Called in a worker that has the device's environment."""
         return cls()
 
+    @classmethod
+    def ring(cls, signature: Signature, cache: str | None, inventory: Inventory) -> Ring:
+        cache = cache or inventory.default_cache or cls.default_cache
+        touched = touched_bytes(signature)
+        if cache == "hot" or not touched:
+            # In place, each call of a timed run needs a fresh copy of its own.
+            slots = max(1, cls.hot_bytes // touched) if signature.overwritten and touched else 1
+            return Ring(cache, min(slots, cls.most_slots), 0, cls.alignment)
+        needed = -(-COLD_CACHE_MULTIPLE * inventory.cache_bytes // touched)
+        return Ring(cache, min(needed, cls.most_slots), needed, cls.alignment)
+
     @abstractmethod
     def compute(self, seed: int) -> Compute: ...
 
     @abstractmethod
-    def allocate(self, size: int) -> tuple[Array, int]:
-        """Aligned bytes, and their address."""
-
-    def upload(self, data: Array) -> None:  # noqa: B027
-        """Where arrays only mirror the device's memory: sends it a contiguous part of one."""
-
-    def download(self, data: Array) -> None:  # noqa: B027
-        """The reverse of `upload`."""
-
-    @abstractmethod
-    def fingerprint(self, data: Array) -> object:
-        """A hash of bytes whose count is a multiple of 8."""
-
-    @abstractmethod
-    def timer(self, entry: Entry, dataset: Dataset, threads: int) -> Timer:
+    def timer(self, entry: Entry, buffers: Buffers, threads: int) -> Timer:
         """Raises Unavailable if the device turns out not to support the kernel."""
 
     @abstractmethod
-    def rest(self) -> None:
-        """Ends whatever timers have set up, before array code runs."""
+    def wait(self) -> None:
+        """Until the device has finished all that this process gave it."""
 
-    @abstractmethod
-    def release_memory(self) -> None: ...
-
-    def step_aside(self) -> None:  # noqa: B027
-        """Another process is about to have its turn on the device."""
+    def confine(self, threads: int) -> None:
+        """For good, before a user's kernel is loaded: its thread pools size themselves by this."""
 
     def hazards(self) -> list[str]:
         """What is undermining the device's times at this moment, each with its remedy."""
         return []
 
     def is_healthy(self) -> bool:
+        """After an illegal access on a GPU, every call in the process fails."""
+        try:
+            self.wait()
+        except Exception:
+            return False
         return True

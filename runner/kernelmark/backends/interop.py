@@ -1,14 +1,13 @@
-"""Handing a dataset's arrays to Python kernels, in the library that each one wants."""
+"""Handing a group's arrays to Python kernels, in the library that each one wants."""
 
 import functools
 import importlib
 import importlib.util
 from typing import NamedTuple
 
-import numpy as np
-
-from kernelmark.backends.base import Unavailable
-from kernelmark.model.formats import Array, is_bfloat16
+from kernelmark.model.dtypes import is_numpys_own
+from kernelmark.model.errors import Unavailable
+from kernelmark.model.formats import Array
 from kernelmark.system.hip_build import AMD_BUILD
 
 
@@ -25,6 +24,8 @@ ARRAY_KINDS = {
     "cupy": ArrayKind("cupy", _GPU),
     "torch.cuda": ArrayKind("torch", _GPU),
 }
+# On its NVIDIA platform, HIP is headers over CUDA.
+SOURCE_BACKENDS = {".cpp": "cpu", ".cc": "cpu", ".cxx": "cpu", ".cu": "cuda", ".hip": _GPU}
 
 
 @functools.cache
@@ -45,12 +46,16 @@ def import_library(arrays: str) -> None:
         raise Unavailable("this torch cannot use the GPU; install its build for CUDA or ROCm")
 
 
-def convert(array: Array, arrays: str) -> Array:
+def convert(array: Array, dtype_name: str, arrays: str) -> Array:
     """The same memory as `array`, which is NumPy's or CuPy's."""
-    if array is None or ARRAY_KINDS[arrays].module != "torch":
+    if ARRAY_KINDS[arrays].module != "torch":
         return array
     import torch
 
-    if is_bfloat16(array.dtype):
-        return convert(array.view(np.int16), arrays).view(torch.bfloat16)
-    return torch.from_numpy(array) if arrays == "torch" else torch.as_tensor(array, device="cuda")
+    if not isinstance(dtype := getattr(torch, dtype_name, None), torch.dtype):
+        raise Unavailable(f"torch has no type {dtype_name}; use other `arrays`")
+    if not is_numpys_own(dtype_name):
+        array = array.view(f"i{array.itemsize}")
+    tensor = torch.from_numpy(array) if arrays == "torch" else torch.as_tensor(array, device="cuda")
+    # torch can make a quantized tensor only with a scale, so such a kernel gets the integers.
+    return tensor if dtype_name.startswith("q") else tensor.view(dtype)

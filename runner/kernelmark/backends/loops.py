@@ -1,14 +1,17 @@
-"""Binding a kernel to a dataset once, so that the native loop can call it with no conversion."""
+"""Binding a kernel to its buffers once, so that the native loop can call it with no conversion."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from kernelmark import _core
 from kernelmark.backends import interop
-from kernelmark.backends.base import Sample
-from kernelmark.backends.buffers import Buffer, Dataset
+from kernelmark.backends.buffers import Buffers
+from kernelmark.backends.timer import Sample
+from kernelmark.kernels import Quantized
+from kernelmark.model.formats import Array
+from kernelmark.model.signature import Scaled
 
 
 @dataclass(frozen=True)
@@ -27,21 +30,27 @@ class PythonEntry:
 Entry = NativeEntry | PythonEntry
 
 
-def _field(buffers: Sequence[Buffer | None], name: str) -> tuple[int, ...]:
-    return tuple(getattr(buffer, name, 0) for buffer in buffers)
-
-
 class NativeLoop:
+    """Passes the signature as a km_call."""
+
     def __init__(
-        self, entry: NativeEntry, dataset: Dataset, threads: int, stream: int, scratch: int
+        self, entry: NativeEntry, buffers: Buffers, threads: int, stream: int, scratch: int
     ) -> None:
-        sides = (dataset.kernel_inputs, dataset.outputs)
-        inputs, outputs = (_field(buffers, "address") for buffers in sides)
-        input_strides, output_strides = (_field(buffers, "stride") for buffers in sides)
-        call = _core.Call(inputs, outputs, entry.ints, entry.reals, threads, stream, scratch)
-        self._loop = _core.NativeLoop(
-            entry.address, call, input_strides, output_strides, dataset.ring.slots
-        )
+        signature = buffers.signature
+        arguments = [
+            (name, buffer.address, buffer.stride, buffer.tensor.size, 0.0)
+            if (buffer := buffers.for_kernels(name))
+            else (name, 0, 0, 0, 0.0)
+            for name in (*signature.inputs, *signature.outputs)
+        ]
+        arguments += [
+            (name, 0, 0, int(value) if isinstance(value, int) else 0, float(value))
+            for name, value in signature.scalars.items()
+        ]
+        ints, reals = entry.ints[: _core.MAX_INTS], entry.reals[: _core.MAX_REALS]
+        call = _core.Call((), (), ints, reals, threads, stream, scratch)
+        counts = len(signature.inputs), len(signature.outputs), buffers.ring.slots
+        self._loop = _core.NativeLoop(entry.address, call, arguments, *counts)
 
     def run(self, slot: int, calls: int) -> Sample:
         return Sample(calls, *self._loop.run(slot, calls))
@@ -53,26 +62,34 @@ class NativeLoop:
 class PythonLoop:
     _MOST_KEPT_SLOTS = 4096
 
-    def __init__(self, entry: PythonEntry, dataset: Dataset) -> None:
-        self._entry, self._dataset = entry, dataset
+    def __init__(self, entry: PythonEntry, buffers: Buffers) -> None:
+        self._entry, self._buffers = entry, buffers
         self._kept: dict[int, tuple[object, ...]] = {}
         self.result: object = None
+        # Now, so that a type that the kernel's library lacks is a skip.
+        self.arguments(buffers.checked_slot)
+
+    def _array(self, name: str, slot: int) -> Array:
+        buffer = self._buffers.for_kernels(name)
+        assert buffer
+        return interop.convert(buffer.array(slot), buffer.tensor.dtype_name, self._entry.arrays)
+
+    def _argument(self, argument: str | Scaled, slot: int) -> object:
+        if isinstance(argument, str):
+            return self._array(argument, slot)
+        codes, scales = (self._array(name, slot) for name in (argument.codes, argument.scales))
+        return Quantized(codes, scales, argument.format, argument.shape)
 
     def arguments(self, slot: int) -> tuple[object, ...]:
         if slot in self._kept:
             return self._kept[slot]
-        dataset = self._dataset
-        inputs, outputs = (
-            [interop.convert(array, self._entry.arrays) for array in dataset.arrays(buffers, slot)]
-            for buffers in (dataset.kernel_inputs, dataset.outputs)
-        )
-        arguments = self._dataset.op.python_arguments(inputs, outputs)
+        arguments = tuple(self._argument(a, slot) for a in self._buffers.signature.arguments)
         if len(self._kept) < self._MOST_KEPT_SLOTS:
             self._kept[slot] = arguments
         return arguments
 
     def argument_ring(self, slot: int, calls: int) -> list[tuple[object, ...]]:
-        slots = self._dataset.ring.slots
+        slots = self._buffers.ring.slots
         return [self.arguments((slot + i) % slots) for i in range(min(calls, slots))]
 
     def run(self, slot: int, calls: int) -> Sample:
@@ -82,15 +99,16 @@ class PythonLoop:
 
     def store_result(self) -> None:
         """Puts a returned number where a native kernel would have."""
-        if self._dataset.op.returns_number:
+        if self._buffers.signature.returns_number:
             if self.result is None or isinstance(self.result, str):
                 raise TypeError(f"the kernel must return a number, not {self.result!r}")
-            self._dataset.store_number(float(self.result))  # type: ignore[arg-type]
+            (output,) = self._buffers.outputs.values()
+            output.array(self._buffers.checked_slot)[...] = float(self.result)  # type: ignore[arg-type]
 
 
 def bind(
-    entry: Entry, dataset: Dataset, threads: int = 1, stream: int = 0, scratch: int = 0
+    entry: Entry, buffers: Buffers, threads: int = 1, stream: int = 0, scratch: int = 0
 ) -> NativeLoop | PythonLoop:
     if isinstance(entry, PythonEntry):
-        return PythonLoop(entry, dataset)
-    return NativeLoop(entry, dataset, threads, stream, scratch)
+        return PythonLoop(entry, buffers)
+    return NativeLoop(entry, buffers, threads, stream, scratch)

@@ -14,7 +14,7 @@ from kernelmark.cli.options import FAILED, PATH, STANDARD_OUTPUT
 from kernelmark.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from kernelmark.runs.suite_run import Run
+    from kernelmark.runs.suite_run import SuiteRun
     from kernelmark.suite.expand import Overrides
 
 _GOOGLE_NAMES = {"min_time": "min_time", "warmup": "min_warmup_time", "repetitions": "repetitions"}
@@ -75,6 +75,10 @@ def run(
     **keys: str | None,
 ) -> int:
     """Verify and time the cases of a suite file."""
+    from kernelmark.worker.templates import template_for
+
+    # First, so that it imports its libraries while this process does.
+    template_for({})
     pattern = google.filter if pattern is None else pattern
     overrides = _overrides(sets, google, **keys)
     if google.list_tests:
@@ -82,7 +86,8 @@ def run(
         return 0
 
     from kernelmark.report.files import default_report_path
-    from kernelmark.runs.suite_run import Request, Run
+    from kernelmark.runs.suite_run import Request, SuiteRun
+    from kernelmark.worker.pool import Pool
 
     wanted = [("csv", csv), ("markdown", markdown), ("html", html)]
     if google.format != "console":
@@ -107,14 +112,17 @@ def run(
         google.report_aggregates_only,
         google.context or {},
     )
-    execution = Run(request)
-    _execute(execution, wanted, google)
+    with Pool() as pool:
+        execution = SuiteRun(request, pool)
+        _execute(execution, wanted, google)
     if comparison := execution.report.comparison:
         comparison.check_gate_had_cases()
     return FAILED if execution.report.failed or (comparison and comparison.passed is False) else 0
 
 
-def _execute(execution: Run, wanted: list[tuple[str, Path | None]], google: GoogleFlags) -> None:
+def _execute(
+    execution: SuiteRun, wanted: list[tuple[str, Path | None]], google: GoogleFlags
+) -> None:
     from kernelmark.cli.outputs import Outputs, announce
     from kernelmark.views.document import Document
     from kernelmark.views.live import LiveView
@@ -146,8 +154,10 @@ def _print_names(suites: Path, overrides: Overrides, pattern: str | None, format
     from kernelmark.runs.plan import select
     from kernelmark.suite.expand import load_suites
     from kernelmark.views.names import render_names
+    from kernelmark.worker.pool import Pool
 
-    groups = select(load_suites(suites, overrides).groups, pattern)
+    with Pool() as pool:
+        groups = select(load_suites(suites, pool, overrides).groups, pattern)
     click.echo(render_names([case.name for g in groups for case in g.cases], format), nl=False)
 
 
@@ -157,15 +167,15 @@ def list_cases(
     suites: Path, pattern: str | None, sets: tuple[str, ...], threads: str | None
 ) -> None:
     """Print the case names, and why any would be skipped."""
-    from kernelmark.runs.plan import obstacle, select
+    from kernelmark.runs.plan import reason_to_skip, select
     from kernelmark.suite.expand import load_suites
-    from kernelmark.worker.supervisor import Supervisor
+    from kernelmark.worker.pool import Pool
 
     overrides = _overrides(sets, GoogleFlags(), threads=threads)
-    groups, lines = select(load_suites(suites, overrides).groups, pattern), []
-    with Supervisor() as supervisor:
-        for group in groups:
+    lines = []
+    with Pool() as pool:
+        for group in select(load_suites(suites, pool, overrides).groups, pattern):
             for case in group.cases:
-                reason = obstacle(group, case, supervisor.inventory)
+                reason = reason_to_skip(group, case, pool.inventory)
                 lines.append(f"{case.name}  (skipped: {reason})" if reason else case.name)
     click.echo("\n".join(lines))

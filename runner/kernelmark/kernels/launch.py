@@ -12,10 +12,12 @@ import numpy as np
 
 from kernelmark import _core
 from kernelmark.kernels.libraries import HOST, LIBRARY_OF, Library
+from kernelmark.model.dtypes import DType
 from kernelmark.model.errors import unknown
-from kernelmark.model.formats import FLOAT32, FLOAT_FORMATS, FORMATS, UINT8, Array, DType, Format
+from kernelmark.model.formats import FLOAT32, FLOAT_FORMATS, FORMATS, UINT8, Array, Format
 from kernelmark.system import machine
 from kernelmark.system.hip_build import AMD_BUILD
+from kernelmark.system.installed import GPU_NOT_BUILT
 
 _core.set_default_threads(machine.max_threads())
 
@@ -34,14 +36,10 @@ def float_format(dtype: DType, role: str) -> Format:
 
 
 def _gpu_module(backend: str) -> Any:
-    from kernelmark.backends.gpu.cuda import CudaBackend
-    from kernelmark.backends.gpu.hip import HipBackend
-
-    kind = HipBackend if backend == "hip" else CudaBackend
     try:
-        return importlib.import_module(kind.module_name)
+        return importlib.import_module(f"kernelmark._{backend}")
     except ModuleNotFoundError:
-        raise RuntimeError(f"kernelmark was {kind.not_built}") from None
+        raise RuntimeError(f"kernelmark was {GPU_NOT_BUILT[backend]}") from None
 
 
 @functools.cache

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from kernelmark import _core
-from kernelmark.model.formats import Array, DType, dtype_named
+from kernelmark.model.dtypes import DType, dtype_named
+from kernelmark.model.formats import Array
 
 HOST = -1
 

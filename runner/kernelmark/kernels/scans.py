@@ -6,7 +6,8 @@ import numpy as np
 
 from kernelmark.kernels.launch import Launch
 from kernelmark.model import values
-from kernelmark.model.formats import Array, DType
+from kernelmark.model.dtypes import DType
+from kernelmark.model.formats import Array
 
 WAVE = 32
 WAVE_DTYPES: dict[str, DType] = {

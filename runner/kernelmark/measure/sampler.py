@@ -1,127 +1,155 @@
-"""Sampling kernels in short shuffled rounds, so that drift hits them all alike."""
+"""The one sampler. Contenders take short turns in shuffled rounds, so that drift hits all alike."""
 
 from __future__ import annotations
 
-import math
+import contextlib
+import itertools
 import random
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
 
-from kernelmark.backends.base import Backend, Sample, Timer
-from kernelmark.measure.measurement import Series
-from kernelmark.model.case import Case, Settings
-from kernelmark.model.values import Work
-from kernelmark.stats.intervals import ENOUGH_SAMPLES
+from kernelmark.backends.base import Backend
+from kernelmark.measure.contender import Contender
+from kernelmark.measure.pairs import Pair
+from kernelmark.model.case import Settings
+from kernelmark.stats.intervals import ENOUGH_SAMPLES, LOOKS
+from kernelmark.stats.series import Round
 
-# The fewest samples that even a kernel slower than max_time gets.
+# The fewest samples that even a kernel slower than max_time gets, in each generation.
 _FEWEST_SAMPLES = 3
 _FEWEST_ROUNDS, _MOST_ROUNDS = 20, 1000  # Into which min_time is cut.
-# Users' code may be slow at first in ways that ours is known not to be.
-_USERS_WARMUP = 0.2
-# A yardstick is in each of the first rounds, and then in one of so many.
-_FULL_ROUNDS, _YARDSTICK_PERIOD = 8, 6
+# The limit kernels are in each of the first rounds, and then in one of so many.
+_FULL_ROUNDS, _LIMIT_PERIOD = 8, 6
+# In a later process, a kernel is warm once it is this near its speed so far.
+_WARM = 1.1
+# What a group may spend on new processes for close calls against its baseline.
+_RESTART_SECONDS = 15.0
 
-
-def warmup_for(case: Case, settings: Settings) -> float:
-    usual = _USERS_WARMUP if case.kernel.is_users else 0.0
-    return usual if settings.warmup is None else settings.warmup
-
-
-@dataclass(eq=False)
-class Runner:
-    """A timer, and how many calls fill a sample."""
-
-    timer: Timer
-    # Wraps each use of the kernel. It may swallow an exception, and then sets `failed`.
-    watch: Callable[[Runner], AbstractContextManager[None]] = lambda runner: nullcontext()
-    # Runners that must be in every round that this one is in.
-    partners: list[Runner] = field(default_factory=list)
-    # Partners whose ratio need not be as precise.
-    yardsticks: list[Runner] = field(default_factory=list)
-    failed: bool = False
-    series: Series = field(default_factory=Series)
-    call_seconds: float = 0.0
-    _calls: int = 1
-
-    def sample(self, length: float) -> Sample | None:
-        """Times calls for about `length` seconds. None if the kernel failed."""
-        with self.watch(self):
-            while True:
-                expected = self._calls * self.call_seconds
-                if expected and not length / 2 <= expected <= 4 * length:
-                    self._calls = math.ceil(length / self.call_seconds)
-                sample = self.timer.measure(self._calls)
-                self.call_seconds = max(sample.seconds, 1e-9) / sample.calls
-                # In a much shorter sample, reading the clock would count.
-                if sample.seconds >= length / 2 or sample.calls < self._calls:
-                    return sample
-                self._calls = sample.calls
-        return None
-
-    def record(self, round_number: int, sample: Sample) -> None:
-        self.series.by_round[round_number] = sample.seconds / sample.calls
-        self.series.calls += sample.calls
-        self.series.seconds += sample.seconds
-        self.series.cpu_seconds += sample.cpu_seconds
+# Inside it, the contenders run in the fresh processes of that generation.
+Restart = Callable[[Sequence[Contender], int], AbstractContextManager[None]]
 
 
 class Sampler:
     def __init__(
-        self, settings: Settings, backend: type[Backend], slice_for: Work | None = None
+        self,
+        settings: Settings,
+        backend: type[Backend],
+        restart: Restart = lambda contenders, generation: contextlib.nullcontext(),
+        on_progress: Callable[[float], None] = lambda fraction: None,
     ) -> None:
-        """`slice_for` is the whole work, where `settings` cover only a share of it."""
-        self._settings = settings
+        self._settings, self._restart, self._on_progress = settings, restart, on_progress
         self._shuffler = random.Random(settings.seed)
-        least = (slice_for or settings.min_time).seconds
+        least = settings.min_time.seconds
         shortest = max(backend.shortest_slice, least / _MOST_ROUNDS)
         self._longest = max(shortest, least / _FEWEST_ROUNDS)
         self.slice = max(shortest, min(backend.usual_slice, self._longest))
+        self._generations = itertools.count(1)
 
-    def warm_up(self, runner: Runner, seconds: float, until: float = 0.0) -> None:
+    def warm_up(self, contender: Contender, until: float = 0.0) -> None:
         """Stops early once a call takes no more than `until` seconds."""
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and runner.sample(self.slice):
-            if runner.call_seconds <= until:
+        deadline = time.monotonic() + contender.warmup
+        while time.monotonic() < deadline and contender.sample(self.slice):
+            if contender.call_seconds <= until:
                 return
 
-    def shuffled(self, runners: Sequence[Runner]) -> list[Runner]:
-        return self._shuffler.sample(runners, len(runners))
+    def shuffled(self, contenders: Sequence[Contender]) -> list[Contender]:
+        return self._shuffler.sample(contenders, len(contenders))
 
-    def run(self, runners: Sequence[Runner], on_progress: Callable[[float], None]) -> None:
-        """Gives each runner, and each of their partners, a new series."""
-        for runner in runners:
-            for member in (runner, *runner.partners, *runner.yardsticks):
-                member.series = Series()
-        round_number, length = 0, self.slice
-        while needy := [runner for runner in runners if self._needs_more(runner)]:
-            partners = [partner for runner in needy for partner in runner.partners]
-            if round_number < _FULL_ROUNDS or round_number % _YARDSTICK_PERIOD == 0:
-                partners += [yardstick for runner in needy for yardstick in runner.yardsticks]
-            taking_part = list(dict.fromkeys((*needy, *filter(self._has_time_left, partners))))
-            for runner in self.shuffled(taking_part):
-                if sample := runner.sample(length):
-                    runner.record(round_number, sample)
-            # Beside a slow kernel, quick ones take longer samples, so that all span the same time.
-            slowest = max(runner.call_seconds for runner in taking_part)
-            length = max(length, min(slowest, self._longest))
-            round_number += 1
-            on_progress(sum(map(self._progress, runners)) / len(runners))
+    def run(self, contenders: Sequence[Contender], pairs: Sequence[Pair] = ()) -> None:
+        """Gives a new series to each contender, and to each that it is compared with."""
+        sides = [side for pair in pairs for side in (pair.old, pair.new)]
+        for contender in (*contenders, *sides):
+            for member in (contender, *contender.partners, *contender.limit_kernels):
+                member.start_series()
+        self._contenders, self._round, self._length = contenders, 0, self.slice
+        # A thorough pair spreads its work over the generations that must follow.
+        thorough = [pair for pair in pairs if pair.is_thorough]
+        spread = {pair.new for pair in thorough}
+        self._rounds([c for c in contenders if c not in spread], self._needs_more, 0)
+        for pair in thorough:
+            self._share_of_work([pair.old, pair.new], 0)
+        self._settle(pairs)
+        self._rounds(contenders, self._needs_more, 0)
 
-    def rematch(self, runner: Runner, rivals: Sequence[Runner]) -> None:
+    def _settle(self, pairs: Sequence[Pair]) -> None:
+        """Samples close calls in fresh processes, until the bias of any one does not decide them."""
+        start, last_cost = time.monotonic(), 0.0
+        for count in itertools.count(1):
+            to_next_look = next((look - count for look in LOOKS if look > count), 0)
+            is_affordable = time.monotonic() - start + last_cost * to_next_look < _RESTART_SECONDS
+            wanted = (pair for pair in pairs if pair.is_thorough or is_affordable)
+            if not (pairs := [pair for pair in wanted if not pair.is_settled(self._settings)]):
+                return
+            began, generation = time.monotonic(), next(self._generations)
+            members = list(dict.fromkeys(side for pair in pairs for side in (pair.old, pair.new)))
+            with self._restart(members, generation):
+                for member in members:
+                    self.warm_up(member, until=_WARM * member.series.median().value)
+                self._share_of_work(members, generation)
+            last_cost = time.monotonic() - began
+
+    def _share_of_work(self, members: Sequence[Contender], generation: int) -> None:
+        """A generation's share of min_time for each of them, all in the same rounds."""
+        before = {m: (len(m.series.by_round), m.series.seconds, m.series.calls) for m in members}
+        least, shares = self._settings.min_time, min(LOOKS)
+
+        def is_short(member: Contender) -> bool:
+            samples, seconds, calls = before[member]
+            return not member.error and (
+                len(member.series.by_round) - samples < _FEWEST_SAMPLES
+                or member.series.seconds - seconds < least.seconds / shares
+                or member.series.calls - calls < least.iterations / shares
+            )
+
+        while short := list(filter(is_short, members)):
+            # A slow one that has had its share stays out, or a quick one's calls could take hours.
+            slowest = max(member.call_seconds for member in short)
+            others = [m for m in members if not m.error and m.call_seconds <= 4 * slowest]
+            self._one_round(short, others, generation)
+
+    def _rounds(
+        self,
+        contenders: Sequence[Contender],
+        is_needy: Callable[[Contender], bool],
+        generation: int,
+    ) -> None:
+        while needy := list(filter(is_needy, contenders)):
+            self._one_round(needy, [], generation)
+
+    def _one_round(
+        self, needy: Sequence[Contender], others: Sequence[Contender], generation: int
+    ) -> None:
+        # A partner that is not among the members has no process in a later generation.
+        guests = [p for contender in needy for p in contender.partners if generation == 0]
+        for contender in needy:
+            if len(contender.series.by_round) < _FULL_ROUNDS or self._round % _LIMIT_PERIOD == 0:
+                guests += contender.limit_kernels
+        has_met = all(contender.series.by_round for contender in needy)
+        guests = [g for g in guests if self._has_time_left(g) or not (has_met or g.error)]
+        taking_part = list(dict.fromkeys((*needy, *others, *guests)))
+        for contender in self.shuffled(taking_part):
+            if sample := contender.sample(self._length):
+                contender.record(Round(generation, self._round), sample)
+        # Beside a slow kernel, quick ones take longer samples, so that all span the same time.
+        slowest = max(contender.call_seconds for contender in taking_part)
+        self._length = max(self._length, min(slowest, self._longest))
+        self._round += 1
+        self._on_progress(sum(map(self._progress, self._contenders)) / len(self._contenders))
+
+    def run_together(self, contender: Contender, others: Sequence[Contender]) -> None:
         """A few rounds with all of them in each, and a new series for each."""
-        rounds = min(len(runner.series.by_round), _FULL_ROUNDS)
-        for member in (runner, *rivals):
-            member.series = Series()
-        for round_number in range(rounds):
-            for member in self.shuffled([runner, *rivals]):
-                if not runner.failed and (sample := member.sample(self.slice)):
-                    member.record(round_number, sample)
+        rounds = min(len(contender.series.by_round), _FULL_ROUNDS)
+        for member in (contender, *others):
+            member.start_series()
+        for number in range(rounds):
+            for member in self.shuffled([contender, *others]):
+                if not contender.error and (sample := member.sample(self.slice)):
+                    member.record(Round(0, number), sample)
 
-    def _progress(self, runner: Runner) -> float:
+    def _progress(self, contender: Contender) -> float:
         """How much of the least work is done."""
-        series, least = runner.series, self._settings.min_time
+        series, least = contender.series, self._settings.min_time
         return min(
             1.0,
             len(series.by_round) / _FEWEST_SAMPLES,
@@ -129,13 +157,13 @@ class Sampler:
             series.calls / least.iterations if least.iterations else 1.0,
         )
 
-    def _has_time_left(self, runner: Runner) -> bool:
-        in_time = runner.series.seconds < self._settings.max_time
-        return not runner.failed and (in_time or self._progress(runner) < 1)
+    def _has_time_left(self, contender: Contender) -> bool:
+        in_time = contender.series.seconds < self._settings.max_time
+        return not contender.error and (in_time or self._progress(contender) < 1)
 
-    def _needs_more(self, runner: Runner) -> bool:
-        if not self._has_time_left(runner):
+    def _needs_more(self, contender: Contender) -> bool:
+        if not self._has_time_left(contender):
             return False
-        if self._progress(runner) < 1 or len(runner.series.by_round) < ENOUGH_SAMPLES:
+        if self._progress(contender) < 1 or len(contender.series.by_round) < ENOUGH_SAMPLES:
             return True
-        return not runner.series.has_converged(self._settings.precision)
+        return not contender.series.has_converged(self._settings.precision)

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kernelmark.model import values
-from kernelmark.model.values import Work
-from kernelmark.stats.intervals import MINIMUM_EFFECT
+from kernelmark.model.kernel import Kernel, Symbol
+from kernelmark.model.signature import Signature
+from kernelmark.model.values import Value, Work, name_parts
 
-if TYPE_CHECKING:
-    from kernelmark.ops.contract import Operation
-
-Value = int | float | str
 Device = int | str  # An index, or part of a name in lower case.
+
+MINIMUM_EFFECT = 0.02
 
 
 def read_with(reader: Callable[[str], object], about: str = "", **options: Any) -> Any:
@@ -44,83 +42,21 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Native:
-    """A kernel in the back end's own module."""
+class OperationSpec:
+    """An operation with its parameters, as plain data from which a worker can make it."""
 
-    op: str
-    variant: str
-    defines: Mapping[str, Value] = field(default_factory=dict)  # Such as the work-group size.
-
-
-@dataclass(frozen=True)
-class Peer:
-    """A library's way to do the operation. `build` takes the operation and returns the function."""
-
-    arrays: str
-    build: Callable[[Any], Callable[..., object]]
-
-
-@dataclass(frozen=True)
-class Reference:
-    """A name in a user's file, or in a module that may lie in the suite's folder."""
-
-    place: Path | str
     name: str
-    folder: Path
-
-
-@dataclass(frozen=True)
-class UserFunction:
-    arrays: str
-    reference: Reference
-
-
-@dataclass(frozen=True)
-class UserSource:
-    path: Path
-    folder: Path  # What paths in the flags are relative to.
-    flags: tuple[str, ...]
-    defines: Mapping[str, Value]
-
-
-@dataclass(frozen=True)
-class Kernel:
-    name: str
-    backend: str
-    code: Native | Peer | UserFunction | UserSource
-    threaded: bool = False
-    # How the kernel rounds, in the operation's own words; this chooses the error bound.
-    rounding: str = "float32"
-    # For some parameters, the only values that the kernel takes.
-    requires: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    params: Mapping[str, Value]
+    signature: Signature
+    # The built-in operation that it is or extends, and the user's class if it is one.
+    built_in: str | None = None
+    symbol: Symbol | None = None
+    # What working out the reference takes, beyond the arrays themselves.
+    reference_bytes: int = 0
 
     @property
-    def is_users(self) -> bool:
-        return not isinstance(self.code, Native | Peer)
-
-    @property
-    def file(self) -> Path | None:
-        """The user's file that the suite names for it."""
-        if isinstance(self.code, UserFunction) and isinstance(self.code.reference.place, Path):
-            return self.code.reference.place
-        return self.code.path if isinstance(self.code, UserSource) else None
-
-    @property
-    def function_name(self) -> str | None:
-        return self.code.reference.name if isinstance(self.code, UserFunction) else None
-
-    @property
-    def defines(self) -> dict[str, Value]:
-        return dict(self.code.defines) if isinstance(self.code, Native | UserSource) else {}
-
-    def key_in(self, suite: str) -> str:
-        return "/".join((suite, self.name, *name_parts(self.defines)))
-
-    def mismatch(self, params: Mapping[str, Value]) -> str | None:
-        for name, taken in self.requires.items():
-            if params[name] not in taken:
-                return f"takes only {name} {', '.join(taken)}"
-        return None
+    def is_verified(self) -> bool:
+        return bool(self.signature.outputs)
 
 
 @dataclass(frozen=True)
@@ -134,7 +70,7 @@ class Case:
 @dataclass(frozen=True)
 class Group:
     suite: str
-    op: Operation
+    op: OperationSpec
     backend: str
     settings: Settings
     cases: tuple[Case, ...]
@@ -149,16 +85,8 @@ class Group:
         return replace(self, cases=tuple(filter(is_wanted, self.cases)))
 
 
-def params_on(op: Operation, device: Device | None) -> dict[str, Value]:
-    return op.params if device is None else op.params | {"device": device}
-
-
-def show_value(value: Value) -> str:
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
-
-
-def name_parts(params: Mapping[str, Value]) -> list[str]:
-    return [f"{name}:{show_value(value)}" for name, value in params.items()]
+def params_on(op: OperationSpec, device: Device | None) -> dict[str, Value]:
+    return dict(op.params) if device is None else {**op.params, "device": device}
 
 
 def case_name(suite: str, kernel: Kernel, params: Mapping[str, Value], threads: int) -> str:

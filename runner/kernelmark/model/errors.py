@@ -1,7 +1,10 @@
-"""Faults in what the user asked for."""
+"""What can go wrong: with the user's request, with this machine, or with one case."""
 
 import difflib
 from collections.abc import Iterable
+from typing import Literal
+
+Status = Literal["wrong", "error", "crashed", "timeout"]
 
 
 class UsageError(Exception):
@@ -10,6 +13,29 @@ class UsageError(Exception):
 
 class MissingBackend(Exception):
     """A back end that the user requires cannot run here."""
+
+
+class Unavailable(Exception):
+    """Something cannot run here, so its cases are skipped. The message gives reason and remedy."""
+
+
+class CaseFailed(Exception):
+    """A case gets no time. The message says why."""
+
+    def __init__(self, status: Status, message: str) -> None:
+        super().__init__(status, message)
+        self.status, self.message = status, message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Mismatch(CaseFailed):
+    """A kernel's result is wrong. The message says where and how."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("wrong", message)
+        self.args = (message,)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -1,55 +1,19 @@
 """Number formats, and their layout in memory."""
 
-import functools
-import importlib
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import DTypeLike
+
+from kernelmark.model.dtypes import DType, dtype_named
+from kernelmark.model.signature import Tensor
 
 Array = Any  # From NumPy, CuPy or torch.
-DType = np.dtype[Any]
 
 BLOCK = 32
 UINT8: DType = np.dtype(np.uint8)
 FLOAT32: DType = np.dtype(np.float32)
 SCALE_ROUNDINGS = ("floor", "ceil")
-
-
-@functools.cache
-def dtype_named(name: str) -> DType:
-    """Importing ml_dtypes can take half a second, so it waits until one of its types is used."""
-    kind: type = getattr(np, name, None) or getattr(importlib.import_module("ml_dtypes"), name)
-    return np.dtype(kind)
-
-
-def is_bfloat16(dtype: DType) -> bool:
-    return dtype.type.__name__ == "bfloat16"
-
-
-@dataclass(frozen=True)
-class Tensor:
-    """The type and shape of one buffer."""
-
-    dtype_name: str
-    shape: tuple[int, ...]
-
-    def __init__(self, dtype: DTypeLike, shape: int | Sequence[int]) -> None:
-        is_named = isinstance(dtype, str) and dtype == "bfloat16"
-        name = "bfloat16" if is_named else np.dtype(dtype).type.__name__
-        object.__setattr__(self, "dtype_name", name)
-        object.__setattr__(self, "shape", (shape,) if isinstance(shape, int) else tuple(shape))
-
-    @property
-    def dtype(self) -> DType:
-        return dtype_named(self.dtype_name)
-
-    @property
-    def nbytes(self) -> int:
-        return (2 if self.dtype_name == "bfloat16" else self.dtype.itemsize) * math.prod(self.shape)
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
 from kernelmark.model.errors import UsageError, unknown
+
+Value = int | float | str
 
 MAX_COUNT = 2**62
 
@@ -21,7 +23,7 @@ _MULTIPLES = {"": 1} | {
 }
 _MICRO = ("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s")
 _SECONDS = {"": 1.0, "s": 1.0, "ms": 1e-3, "ns": 1e-9, "min": 60.0} | dict.fromkeys(_MICRO, 1e-6)
-_ALIASES = {
+FORMAT_ALIASES = {
     "float32": "fp32",
     "float": "fp32",
     "f32": "fp32",
@@ -77,6 +79,20 @@ def whole_number(text: str, least: int = 0, most: int = MAX_COUNT) -> int:
 
 def count(text: str) -> int:
     return whole_number(text, least=1)
+
+
+def name(text: str) -> str:
+    if "/" in text or not text.isprintable():
+        raise ValueError(f"{text!r} cannot be part of a case name; leave out / and control codes")
+    return text
+
+
+def integer(text: str) -> int:
+    return whole_number(text, least=-MAX_COUNT)
+
+
+def truth(text: str) -> bool:
+    return Choice("true", "false")(text) == "true"
 
 
 def count_or_bytes(text: str) -> int:
@@ -143,7 +159,7 @@ class Choice:
 
     def __init__(self, *options: str) -> None:
         self.options = options
-        self.spellings = {alias: name for alias, name in _ALIASES.items() if name in options}
+        self.spellings = {alias: name for alias, name in FORMAT_ALIASES.items() if name in options}
         self.spellings |= {option.lower(): option for option in options}
 
     def __call__(self, text: str) -> str:
@@ -156,3 +172,11 @@ def show_bytes(size: float) -> str:
     units = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
     power = min(max(int(size).bit_length() - 1, 0) // 10, len(units) - 1)
     return f"{size / 1024**power:.4g} {units[power]}"
+
+
+def show_value(value: Value) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def name_parts(params: Mapping[str, Value]) -> list[str]:
+    return [f"{name}:{show_value(value)}" for name, value in params.items()]

@@ -1,9 +1,7 @@
-"""Operations that users define, and the one that stands in when there is none."""
+"""An operation that a user gives as array code, with a bound on its error."""
 
 from __future__ import annotations
 
-import copyreg
-import dataclasses
 import functools
 import inspect
 from abc import abstractmethod
@@ -11,25 +9,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from kernelmark.model.case import Reference, Value
-from kernelmark.model.formats import FORMATS, Array, Tensor, is_bfloat16
+from kernelmark.model import dtypes
+from kernelmark.model.formats import Array
+from kernelmark.model.signature import Tensor
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.contract import Accuracy, Judge, Operation
-from kernelmark.ops.matrix import code_values, widened
-from kernelmark.verify.judge import first_false, pooled_error, squared_errors, wrong_element
-from kernelmark.worker import user_code
+from kernelmark.ops.contract import Operation
+from kernelmark.ops.expected import Expected, Within
+from kernelmark.ops.numbers import encoded, values_of, values_per_item
 
-
-def _is_float(array: Array) -> bool:
-    return bool(array.dtype.kind == "f" or is_bfloat16(array.dtype))
-
-
-def _as_float64(xp: Any, array: Array) -> Array:
-    if is_bfloat16(array.dtype):
-        return code_values(FORMATS["bf16"], xp).take(array.view(np.uint16))
-    return widened(xp, array)
+# What array code such as a softmax holds at once, as copies of its largest array.
+_TEMPORARIES = 3
 
 
 @dataclass(frozen=True)
@@ -44,87 +33,72 @@ class ArrayOperation(Operation):
     def bound(self, xp: Any, exact: Array, *inputs: Array) -> Array | float:
         """How far each element may lie from `exact`, the output's rounding included."""
 
+    def input_names(self) -> list[str]:
+        parameters = list(inspect.signature(self.exact).parameters.values())[1:]
+        return [p.name for p in parameters if p.kind is not p.VAR_POSITIONAL]
+
+    def _tensors(self) -> tuple[list[Tensor | None], list[Tensor | None]]:
+        inputs, outputs = self.named_arrays()
+        return list(inputs.values()), list(outputs.values())
+
+    def reference_bytes(self) -> int:
+        inputs, outputs = ([_wide_bytes(t) for t in side if t] for side in self._tensors())
+        # Each output has its exact values and their bounds.
+        return sum(inputs) + 2 * sum(outputs) + _TEMPORARIES * max((*inputs, *outputs), default=0)
+
     def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
         """Uniform in [-1, 1) for floats, and in [0, 100) for integers."""
 
-        def write(flat: Array, span: slice, rng: Any) -> None:
-            uniform = rng.random(span.stop - span.start)
-            flat[span] = (uniform * 2 - 1 if _is_float(flat) else uniform * 100).astype(flat.dtype)
+        def write(flat: Array, name: str, span: slice, rng: Any) -> None:
+            count = (span.stop - span.start) * values_per_item(name)
+            flat[span] = encoded(_usual_values(name, count, rng), name)
 
-        for stream, array in enumerate(inputs):
-            write_span = functools.partial(write, array.reshape(-1))
-            compute.generate(write_span, compute.spans(array.size), stream)
+        for stream, (array, tensor) in enumerate(zip(inputs, self._tensors()[0], strict=True)):
+            if tensor:
+                write_span = functools.partial(write, array.reshape(-1), tensor.dtype_name)
+                compute.generate(write_span, compute.spans(array.size), stream)
 
-    def reference(self, inputs: Sequence[Array], compute: Compute) -> Judge:
-        xp = compute.xp
+    def expect(self, inputs: Sequence[Array], part: None, compute: Compute) -> list[Expected]:
+        xp, (input_tensors, output_tensors) = compute.xp, self._tensors()
         # Copies, since the user's code may return or change what it is given.
-        given = [(_as_float64(xp, x) if _is_float(x) else x).copy() for x in inputs]
+        given = [
+            tensor and values_of(xp, array, tensor.dtype_name).copy()
+            for array, tensor in zip(inputs, input_tensors, strict=True)
+        ]
         results = self.exact(xp, *given)
         exacts = [xp.asarray(r) for r in (results if isinstance(results, tuple) else [results])]
-        shapes = [() if self.returns_number else t.shape for t in self.outputs() if t]
-        if (found := [exact.shape for exact in exacts]) != shapes:
-            raise ValueError(f"`exact` gave the shapes {found}, but the outputs have {shapes}")
-        bounds = [self.bound(xp, exact, *given) for exact in exacts]
+        shapes = {
+            number: () if self.returns_number else _shape_of_values(tensor)
+            for number, tensor in enumerate(output_tensors)
+            if tensor
+        }
+        if (found := [exact.shape for exact in exacts]) != (wanted := list(shapes.values())):
+            raise ValueError(f"`exact` gave the shapes {found}, but the outputs have {wanted}")
 
-        def judge_output(output: Array, exact: Array, bound: Array) -> tuple[float, float]:
-            output = output.reshape(exact.shape)
-            actual = _as_float64(xp, output) if _is_float(output) else output
-            # Not a plain difference, which would wrap for unsigned integers.
-            distance = xp.maximum(actual, exact) - xp.minimum(actual, exact)
-            passed = (actual == exact) | (xp.isnan(actual) & xp.isnan(exact))
-            passed |= xp.isfinite(distance) & (distance >= 0) & (distance <= bound)
-            if (bad := first_false(xp, passed)) is not None:
-                raise wrong_element(bad, exact[bad].item(), actual[bad].item())
-            return squared_errors(xp, actual.astype(np.float64), exact.astype(np.float64))
+        def expected(output: int, exact: Array) -> Expected:
+            bound = Within(xp.broadcast_to(xp.asarray(self.bound(xp, exact, *given)), exact.shape))
+            return Expected(exact, lambda rounding: bound, output=output)
 
-        def judge(outputs: Sequence[Array], rounding: str) -> Accuracy:
-            return Accuracy(pooled_error(list(map(judge_output, outputs, exacts, bounds))))
-
-        return judge
+        return list(map(expected, shapes, exacts))
 
 
-@dataclass(frozen=True)
-class Unverified(Operation):
-    """A function of no arguments, which can be timed but not checked."""
-
-    name = "none"
-    is_verified = False
-
-    def inputs(self) -> Sequence[Tensor]:
-        return ()
-
-    outputs = inputs
-
-    def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
-        """There are no inputs."""
-
-    def reference(self, inputs: Sequence[Array], compute: Compute) -> Judge:
-        return lambda outputs, rounding: Accuracy(0.0)
+def _usual_values(dtype_name: str, count: int, rng: Any) -> Array:
+    uniform, kind = rng.random(count), dtypes.kind_of(dtype_name)
+    if kind == "bool":
+        return uniform < 0.5
+    if kind == "integer":
+        return uniform * 100
+    if kind == "complex":
+        return uniform * 2 - 1 + 1j * (rng.random(count) * 2 - 1)
+    # A name that ends in `fnu` is of a type with no sign.
+    return 1 - uniform if dtype_name.endswith("fnu") else uniform * 2 - 1
 
 
-def load_operation(reference: Reference) -> type[Operation]:
-    """Raises ValueError."""
-    try:
-        found = user_code.resolve(reference)
-    except (Exception, SystemExit) as error:
-        raise ValueError(
-            f"cannot load {reference.name}:\n{user_code.describe_error(error)}"
-        ) from None
-    if not (isinstance(found, type) and issubclass(found, Operation)):
-        raise ValueError(f"{reference.name} must be a subclass of kernelmark.ArrayOperation")
-    if inspect.isabstract(found):
-        raise ValueError(
-            f"{reference.name} must define {', '.join(sorted(found.__abstractmethods__))}"
-        )
-    for ancestor in reversed(found.__mro__):
-        if issubclass(ancestor, Operation) and "__dataclass_fields__" not in vars(ancestor):
-            dataclasses.dataclass(frozen=True)(ancestor)
-    if "name" not in vars(found):
-        found.name = found.__name__.lower()
-    # A worker has yet to import the file, so it is told where to find the class.
-    copyreg.pickle(found, lambda op: (_rebuild, (reference, op.params)))
-    return found
+def _wide_bytes(tensor: Tensor) -> int:
+    width = 16 if dtypes.kind_of(tensor.dtype_name) == "complex" else 8
+    return width * tensor.size * values_per_item(tensor.dtype_name)
 
 
-def _rebuild(reference: Reference, params: dict[str, Value]) -> Operation:
-    return load_operation(reference)(**params)
+def _shape_of_values(tensor: Tensor) -> tuple[int, ...]:
+    last = (size * values_per_item(tensor.dtype_name) for size in tensor.shape[-1:])
+    return (*tensor.shape[:-1], *last)

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from kernelmark.model.formats import BLOCK
 
 Item = TypeVar("Item")
-Kept = TypeVar("Kept")
 Result = TypeVar("Result")
 
 Tile = tuple[slice, slice]
@@ -62,32 +61,3 @@ class Compute:
                 write(item, rng)
 
         self.map(write_batch, self.spans(len(items), batch))
-
-    def remembering(
-        self, expect: Callable[[Item], Kept], items: Sequence[Item], elements: int | None = None
-    ) -> Expectations[Item, Kept]:
-        """A reference in parts, each of about `elements` values, and by default of a chunk."""
-        # An element of a reference is at most two float64 values.
-        return Expectations(
-            self, expect, items, self.cache_bytes // (16 * (elements or self.chunk))
-        )
-
-
-class Expectations(Generic[Item, Kept]):
-    """Works out each part when it is first needed, and keeps as many as there is room for."""
-
-    def __init__(
-        self, compute: Compute, expect: Callable[[Item], Kept], items: Sequence[Item], room: int
-    ) -> None:
-        self._compute, self._expect, self._items, self._room = compute, expect, items, room
-        self._kept: dict[int, Kept] = {}
-
-    def map(self, judge: Callable[[Item, Kept], Result]) -> list[Result]:
-        def judge_part(number: int) -> Result:
-            item = self._items[number]
-            expected = self._kept[number] if number in self._kept else self._expect(item)
-            if number < self._room:
-                self._kept[number] = expected
-            return judge(item, expected)
-
-        return self._compute.map(judge_part, range(len(self._items)))

@@ -1,31 +1,22 @@
-"""What the engine needs to know of an operation."""
+"""What the engine needs to know of an operation: its signature, its data and its reference."""
 
 from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from kernelmark.model.case import Kernel, Native, Peer, Value, name_parts
-from kernelmark.model.formats import Array, Tensor
+from kernelmark.model.formats import Array
+from kernelmark.model.kernel import Kernel
+from kernelmark.model.signature import Scalar, Scaled, Signature, Tensor
+from kernelmark.model.values import Value
 from kernelmark.ops.compute import Compute
+from kernelmark.ops.expected import Expected
 
-
-class Mismatch(Exception):
-    """A kernel's result is wrong. The message says where and how."""
-
-
-@dataclass(frozen=True, order=True)
-class Accuracy:
-    relative_error: float
-    # Within the algorithm's bound, but far worse than the output's format allows.
-    inaccurate: bool = False
-
-
-# Takes the outputs and the kernel's `rounding`. Raises Mismatch.
-Judge = Callable[[Sequence[Array], str], Accuracy]
+# By name or in a list, in the order that kernels get them. None is an array that this case lacks.
+Arrays = Mapping[str, Tensor | None] | Sequence[Tensor | None]
 
 
 @dataclass(frozen=True)
@@ -38,92 +29,125 @@ class Operation(ABC):
     returns_number: ClassVar[bool] = False
     # Kernels overwrite the first input with the first output, which has its type and shape.
     in_place: ClassVar[bool] = False
-    is_verified: ClassVar[bool] = True
 
     @abstractmethod
-    def inputs(self) -> Sequence[Tensor | None]:
-        """The buffers in km_call.in."""
+    def inputs(self) -> Arrays: ...
 
     @abstractmethod
-    def outputs(self) -> Sequence[Tensor | None]:
-        """The buffers in km_call.out."""
+    def outputs(self) -> Arrays: ...
 
     @abstractmethod
     def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
         """Writes the dataset."""
 
+    def parts(self, compute: Compute) -> Sequence[Any]:
+        """The pieces in which the reference is worked out, so that it needs little memory."""
+        return [None]
+
     @abstractmethod
-    def reference(self, inputs: Sequence[Array], compute: Compute) -> Judge:
-        """Called once for each dataset."""
+    def expect(self, inputs: Sequence[Array], part: Any, compute: Compute) -> Sequence[Expected]:
+        """The reference, for one of `parts`."""
 
-    def ints(self) -> tuple[int, ...]:
-        return tuple(value for value in self.params.values() if isinstance(value, int))
-
-    def reals(self) -> tuple[float, ...]:
-        return tuple(value for value in self.params.values() if isinstance(value, float))
-
-    def probe(self) -> Operation | None:
-        """Other data for the same call, never timed, which shows faults that this data hides."""
-        return None
+    def other_datasets(self) -> Mapping[str, Operation]:
+        """More data for the same call, by name. It shows faults that this data hides."""
+        return {}
 
     def applies_to(self, kernel: Kernel) -> bool:
-        """Asked of a probe: whether the kernel claims to be right on such data."""
+        """Asked of another dataset: whether the kernel claims to be right on such data."""
         return True
 
-    def python_arguments(
-        self, inputs: Sequence[Array], outputs: Sequence[Array]
-    ) -> tuple[object, ...]:
-        arrays = inputs if self.returns_number else (*inputs, *outputs[self.in_place :])
-        return tuple(array for array in arrays if array is not None)
+    def scalars(self) -> Mapping[str, Scalar]:
+        """What native kernels get beside the arrays."""
+        return {name: value for name, value in self.params.items() if not isinstance(value, str)}
 
-    def traffic(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def arguments(self) -> Sequence[str | Scaled]:
+        """What a Python kernel takes, by name and in order."""
+        inputs, outputs = self.named_arrays()
+        written = [] if self.returns_number else list(outputs.items())[self.in_place :]
+        return [name for name, tensor in (*inputs.items(), *written) if tensor]
+
+    def traffic(self) -> tuple[Sequence[int], Sequence[int]]:
         """The bytes that must be read from each input, and written to each output."""
-        outputs = () if self.returns_number else self.outputs()
-        return _sizes(self.inputs()), _sizes(outputs)
+        inputs, outputs = (_sizes(side.values()) for side in self.named_arrays())
+        return inputs, () if self.returns_number else outputs
 
-    def bytes_moved(self) -> int:
-        return sum(map(sum, self.traffic()))
+    def flops(self) -> int | None:
+        """The floating-point operations in one call, if they have been counted."""
+        return None
+
+    def reference_bytes(self) -> int:
+        """The memory that the reference takes, if it is not worked out in small parts."""
+        return 0
 
     @property
     def params(self) -> dict[str, Value]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
+    def input_names(self) -> Sequence[str]:
+        """For inputs that are given as a list."""
+        return ()
 
-def _sizes(tensors: Sequence[Tensor | None]) -> tuple[int, ...]:
+    def named_arrays(self) -> tuple[dict[str, Tensor | None], dict[str, Tensor | None]]:
+        inputs = _named(self.inputs(), self.input_names(), "in", taken=self.scalars())
+        outputs = self.outputs()
+        names = ["out"] if len(outputs) == 1 else []
+        return inputs, _named(outputs, names, "out", taken={*inputs, *self.scalars()})
+
+    def signature(self) -> Signature:
+        """Raises ValueError for a user's operation that could not be run."""
+        inputs, outputs = self.named_arrays()
+        first = list(zip(inputs, outputs, strict=False))[: self.in_place]
+        if self.in_place and not (first and inputs[first[0][0]] == outputs[first[0][1]]):
+            raise ValueError(
+                "in place, the first output must be the same Tensor as the first input"
+            )
+        traffic: dict[str, int] = {}
+        for arrays, sizes in zip((inputs, outputs), self.traffic(), strict=True):
+            most = _sizes(arrays.values())
+            pairs = zip(sizes, most, strict=False)
+            if any(sizes[len(most) :]) or not all(0 <= size <= whole for size, whole in pairs):
+                raise ValueError("`traffic` must stay within the size of each buffer")
+            traffic |= {name: int(size) for name, size in zip(arrays, sizes, strict=False)}
+        return Signature(
+            inputs,
+            outputs,
+            self.scalars(),
+            tuple(self.arguments()),
+            traffic,
+            self.flops(),
+            dict(first),
+            self.returns_number,
+        )
+
+
+def _sizes(tensors: Iterable[Tensor | None]) -> tuple[int, ...]:
     return tuple(tensor.nbytes if tensor else 0 for tensor in tensors)
 
 
-def native(op: str, *names: str, **traits: Any) -> tuple[Kernel, ...]:
-    """Built-in kernels by their full names, such as `cpu.tuned`. `gpu.` is CUDA and HIP alike."""
-    parts = (name.partition(".") for name in names)
-    return tuple(
-        Kernel(f"{backend}.{variant}", backend, Native(op, variant), **traits)
-        for prefix, _, variant in parts
-        for backend in (("cuda", "hip") if prefix == "gpu" else (prefix,))
-    )
+def _named(
+    arrays: Arrays, usual: Sequence[str], prefix: str, taken: Iterable[str]
+) -> dict[str, Tensor | None]:
+    """By their own names or else the usual ones, unless those are taken; then by number."""
+    tensors = list(arrays.values() if isinstance(arrays, Mapping) else arrays)
+    for names in (arrays if isinstance(arrays, Mapping) else (), usual):
+        if len(names) == len(tensors) and set(names).isdisjoint(taken):
+            return dict(zip(names, tensors, strict=True))
+    return {f"{prefix}{number}": tensor for number, tensor in enumerate(tensors)}
 
 
-def sized_variant(variant: str, name: str, size: int) -> str:
-    """How a back end knows one size of a kernel."""
-    return "/".join((variant, *name_parts({name: size})))
+@dataclass(frozen=True)
+class Unverified(Operation):
+    """A function of no arguments, which can be timed but not checked."""
 
+    name = "none"
 
-def at_sizes(kernels: Sequence[Kernel], name: str, sizes: Sequence[int]) -> tuple[Kernel, ...]:
-    """Each native kernel once for each size."""
+    def inputs(self) -> Arrays:
+        return {}
 
-    def sized(code: Native, size: int) -> Native:
-        return Native(code.op, sized_variant(code.variant, name, size), {name: size})
+    outputs = inputs
 
-    return tuple(
-        dataclasses.replace(kernel, code=sized(kernel.code, size))
-        for kernel in kernels
-        if isinstance(kernel.code, Native)
-        for size in sizes
-    )
+    def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
+        """There are no inputs."""
 
-
-def peer(
-    name: str, arrays: str, build: Callable[[Any], Callable[..., object]], **traits: Any
-) -> Kernel:
-    backend = name.partition(".")[0]
-    return Kernel(name, backend, Peer(arrays, build), threaded=arrays == "torch", **traits)
+    def expect(self, inputs: Sequence[Array], part: None, compute: Compute) -> list[Expected]:
+        return []

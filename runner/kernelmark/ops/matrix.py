@@ -11,6 +11,7 @@ import numpy as np
 
 from kernelmark.model.formats import BLOCK, Array, Format, blocks
 from kernelmark.ops.compute import Tile
+from kernelmark.ops.numbers import values_of
 
 NAN_SCALE = 255
 
@@ -46,15 +47,6 @@ def scale_codes(xp: Any, format: Format, peaks: Array, rounding: str) -> Array:
     codes = xp.where(peaks == 0, 0, xp.clip(exponents - top_exponent + 127, 0, 254))
     codes = xp.where(xp.isinf(peaks), 254, codes)
     return xp.where(xp.isnan(peaks), NAN_SCALE, codes).astype(np.uint8)
-
-
-def widened(xp: Any, values: Array, dtype: Any = np.float64) -> Array:
-    result = values.astype(dtype, copy=False)
-    if xp is np or (values.dtype, dtype) != (np.float32, np.float64):
-        return result
-    # CuPy flushes float32 subnormals to zero, in casts too.
-    magnitudes = values.view(np.int32) & 0x7FFFFFFF
-    return xp.where(magnitudes < 1 << 23, xp.copysign(magnitudes * 2.0**-149, result), result)
 
 
 def padded(xp: Any, values: Array, width: int) -> Array:
@@ -107,11 +99,8 @@ class Matrix:
         return spread[:, : self.width]
 
     def values(self, dtype: Any = np.float64) -> Array:
-        if self.format.name == "bf16":
-            as_float32 = (self.unpacked().astype(np.uint32) << 16).view(np.float32)
-            return widened(self.xp, as_float32, dtype)
         if not self.format.scaling:
-            return widened(self.xp, self.codes, dtype)
+            return values_of(self.xp, self.codes, self.format.element_name, dtype)
         table = code_values(self.format, self.xp, dtype)
         return table.take(self.unpacked()[:, : self.width]) * self.factors(dtype)
 

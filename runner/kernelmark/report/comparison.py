@@ -5,15 +5,10 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from kernelmark.model.case import MINIMUM_EFFECT
 from kernelmark.model.errors import UsageError
 from kernelmark.report.model import Change, Comparison, Failure, Report, Row, Skip
-from kernelmark.stats.intervals import (
-    MINIMUM_EFFECT,
-    Evidence,
-    significant_together,
-    unpaired_speedup,
-    verdict,
-)
+from kernelmark.stats.intervals import Evidence, significant_together, unpaired_speedup, verdict
 
 Result = Row | Failure | Skip
 

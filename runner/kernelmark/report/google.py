@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
+from kernelmark.report.aggregates import aggregates
 from kernelmark.report.model import NANOSECONDS_IN, Failure, Report, Row, Skip, TimeUnit, Values
-from kernelmark.runs.rows import aggregates
 
 # Parts of a name that say how it was timed, and not what.
 _TIMING = re.compile(r"(min_time|min_warmup_time|iterations|repeats|threads):.*|\w+_time")

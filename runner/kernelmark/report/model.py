@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from kernelmark.model.errors import UsageError
+from kernelmark.model.errors import Status, UsageError
 from kernelmark.stats.intervals import Estimate
 
 FORMAT_VERSION = 1
@@ -16,7 +16,6 @@ CPU_DRIFT, GPU_DRIFT = 0.30, 0.05
 
 Values = dict[str, int | float | str]
 TimeUnit = Literal["ns", "us", "ms", "s"]
-Status = Literal["wrong", "error", "crashed", "timeout"]
 
 
 class Row(msgspec.Struct, kw_only=True):

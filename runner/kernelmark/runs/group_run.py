@@ -1,236 +1,175 @@
-"""One group in a worker: load the kernels, check them, sample them, and check them again."""
+"""One group in the stages that follow the build: verify, measure, verify, report."""
 
 from __future__ import annotations
 
 import contextlib
-import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from multiprocessing.connection import Connection
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-from kernelmark.backends.base import Backend, Unavailable
-from kernelmark.backends.buffers import Dataset, Ring
-from kernelmark.build.compiler import CompileError
 from kernelmark.measure.conditions import Conditions
-from kernelmark.measure.limits import Limit
-from kernelmark.measure.measurement import Measurement, Repetition, failure_of
-from kernelmark.measure.sampler import Runner, Sampler, warmup_for
+from kernelmark.measure.contender import Contender
+from kernelmark.measure.limits import Limit, limit_variants
+from kernelmark.measure.pairs import Pair
+from kernelmark.measure.sampler import Sampler
 from kernelmark.model.case import Case, Group
-from kernelmark.ops.contract import Accuracy, Mismatch
-from kernelmark.report import model
-from kernelmark.system import machine
-from kernelmark.verify.verifier import POISON_AFTER, POISON_BEFORE, Verifier
-from kernelmark.worker.loading import load, prepare
-from kernelmark.worker.protocol import Mode, Ready, Spoilt, Status, TakeTurn, Turn, UnknownCulprit
-from kernelmark.worker.user_code import describe_error
+from kernelmark.model.errors import CaseFailed, Unavailable
+from kernelmark.runs import verification
+from kernelmark.runs.builds import Builds
+from kernelmark.runs.case_run import CaseRun
+from kernelmark.runs.outcome import Outcome, Repetition
+from kernelmark.runs.revision import Revision
+from kernelmark.runs.verification import passing
+from kernelmark.stats.series import Round
+from kernelmark.worker.group_workers import GroupWorkers, ReferenceFailed
+from kernelmark.worker.pool import Pool
 
 # The share of a group's time that checking takes on either side of sampling, for the progress bar.
 _CHECK_SHARE = 0.2
 
 
-@dataclass(eq=False)
-class _Entrant:
-    case: Case
-    runner: Runner
-    accuracy: Accuracy = field(default_factory=lambda: Accuracy(0.0))
-    repetitions: list[Repetition] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+@dataclass(frozen=True)
+class Engine:
+    """What all the groups of a run share."""
+
+    pool: Pool
+    builds: Builds
+    is_dry_run: bool = False
+    revision: Revision | None = None
+    fail_above: float | None = None
 
 
-class _Blamed(Exception):
-    """A kernel's failure, already reported."""
+class GroupRun:
+    """`present` and `earlier` hold each side's results, and failures after an exception."""
 
+    def __init__(self, group: Group, engine: Engine, on_progress: Callable[[float], None]) -> None:
+        self._group, self._engine, self._on_progress = group, engine, on_progress
+        self._workers = GroupWorkers(engine.pool, group)
+        self.present, self.earlier = Outcome(), Outcome()
+        self._runs = self._case_runs(group.cases, self.present, None)
+        earlier_cases = engine.revision.cases(group).values() if engine.revision else ()
+        self._earlier_runs = self._case_runs(list(earlier_cases), self.earlier, engine.revision)
+        self._all = [*self._runs.values(), *self._earlier_runs.values()]
 
-class Trial:
-    def __init__(self, group: Group, backend: Backend, status: Status, pipe: Connection) -> None:
-        self._group, self._backend, self._status, self._pipe = group, backend, status, pipe
-        status.progress = 0.0
-        ring = Ring.of(group, type(backend), backend.inventory)
-        self._dataset = Dataset(group.op, ring, backend)
-        self._entrants: list[_Entrant] = []
-        self._indices = {case.name: index for index, case in enumerate(group.cases)}
+    def _case_runs(
+        self, cases: Sequence[Case], outcome: Outcome, revision: Revision | None
+    ) -> dict[str, CaseRun]:
+        runs = {}
+        for case in cases:
+            try:
+                runs[case.name] = CaseRun.of(case, self._workers, self._engine.builds, revision)
+            except (CaseFailed, Unavailable) as error:
+                outcome.add_error(case, error)
+        return runs
 
-    def run(self, mode: Mode) -> list[Measurement]:
+    def run(self) -> None:
+        is_finished = False
         try:
-            return self._run(mode)
+            with self._workers:
+                self._run_stages()
+            is_finished = True
+        except ReferenceFailed as failure:
+            for run in passing(self._all):
+                run.contender.error = CaseFailed("error", str(failure))
         finally:
-            # Runners refer back to this trial, so the buffers would wait for a collection.
-            self._entrants.clear()
+            for runs, outcome in ((self._runs, self.present), (self._earlier_runs, self.earlier)):
+                for run in runs.values():
+                    if run.contender.error:
+                        outcome.add_error(run.case, run.contender.error)
+                    elif is_finished:
+                        outcome.measurements.append(run.measurement())
 
-    def _run(self, mode: Mode) -> list[Measurement]:
-        group = self._group
-        verifier = Verifier(group.op, self._dataset, self._backend, group.settings.seed)
-        for case in group.cases:
-            with contextlib.suppress(_Blamed):
-                self._entrants.append(self._enter(case))
-        self._check_all(verifier, POISON_BEFORE, progress_from=0.0)
-        if mode is Mode.DRY_RUN:
-            self._time_one_call()
-        elif mode is Mode.TURNS:
-            self._take_turns()
-        else:
-            self._sample()
-        self._blame_damage(verifier)
-        self._check_all(verifier, POISON_AFTER, progress_from=1 - _CHECK_SHARE)
-        del verifier
-        self._probe()
-        pairing = uuid.uuid4().hex
-        return [self._measurement(entrant, pairing) for entrant in self._standing()]
-
-    def _probe(self) -> None:
-        if not (probe := self._group.op.probe()):
+    def _run_stages(self) -> None:
+        workers = self._workers
+        if not self._all:
             return
-        if probed := [e for e in self._standing() if probe.applies_to(e.case.kernel)]:
-            verifier = Verifier(probe, self._dataset, self._backend, self._group.settings.seed)
-            for entrant in probed:
-                self._check(entrant, verifier, POISON_BEFORE)
-
-    def _standing(self) -> list[_Entrant]:
-        return [entrant for entrant in self._entrants if not entrant.runner.failed]
-
-    def _fail(self, case: Case, status: model.Status, message: str) -> None:
-        self._pipe.send(failure_of(case, status, message))
-
-    def _skip(self, case: Case, obstacle: Unavailable) -> _Blamed:
-        self._pipe.send(model.Skip(case.name, case.kernel.name, str(obstacle)))
-        return _Blamed()
-
-    @contextlib.contextmanager
-    def _blaming(self, case: Case) -> Iterator[None]:
-        """Whatever goes wrong inside, a crash or a hang included, is this case's fault."""
-        self._status.enter(self._indices[case.name])
-        try:
-            yield
-        except BaseException as error:
-            self._fail(case, "error", describe_error(error))
-            raise (_Blamed if self._backend.is_healthy() else Spoilt) from None
-        finally:
-            self._status.leave()
-
-    def _enter(self, case: Case) -> _Entrant:
-        try:
-            library = prepare(case.kernel, self._backend)
-        except Unavailable as obstacle:
-            raise self._skip(case, obstacle) from None
-        except (CompileError, OSError) as error:
-            self._fail(case, "error", str(error))
-            raise _Blamed from None
-
-        @contextlib.contextmanager
-        def watch(runner: Runner) -> Iterator[None]:
-            try:
-                with self._blaming(case):
-                    yield
-            except _Blamed:
-                runner.failed = True
-
-        with self._blaming(case):
-            try:
-                entry = load(case.kernel, library, self._group.op, self._backend)
-                timer = self._backend.timer(entry, self._dataset, case.threads)
-                return _Entrant(case, Runner(timer, watch))
-            except Unavailable as obstacle:
-                skipped = self._skip(case, obstacle)
-        raise skipped
-
-    def _check_all(self, verifier: Verifier, poison: int, progress_from: float) -> None:
-        standing, tolerance = self._standing(), self._group.settings.tolerance
-        for index, entrant in enumerate(standing):
-            self._status.progress = progress_from + _CHECK_SHARE * index / len(standing)
-            if accuracy := self._check(entrant, verifier, poison):
-                entrant.accuracy = max(entrant.accuracy, accuracy)
-                if tolerance is not None and (error := accuracy.relative_error) > tolerance:
-                    self._reject(entrant, f"relative error {error:.3g} is above the tolerance")
-
-    def _check(self, entrant: _Entrant, verifier: Verifier, poison: int) -> Accuracy | None:
-        def call() -> None:
-            with self._blaming(entrant.case):
-                entrant.runner.timer.replay()
-
-        try:
-            return verifier.check(call, entrant.case.kernel.rounding, poison)
-        except Mismatch as mismatch:
-            self._reject(entrant, str(mismatch))
-        except _Blamed:
-            entrant.runner.failed = True
-        return None
-
-    def _reject(self, entrant: _Entrant, message: str) -> None:
-        self._fail(entrant.case, "wrong", message)
-        entrant.runner.failed = True
+        workers.allocate()
+        workers.fill()
+        verification.check_before_timing(
+            self._all, workers, lambda fraction: self._on_progress(_CHECK_SHARE * fraction)
+        )
+        if self._engine.is_dry_run:
+            self._time_one_call()
+        elif passing(list(self._runs.values())):
+            self._measure()
+        self._on_progress(1 - _CHECK_SHARE)
+        verification.check_after_timing(self._all, workers)
+        verification.check_other_datasets(self._all, workers)
 
     def _time_one_call(self) -> None:
-        for entrant in self._standing():
-            runner = entrant.runner
-            with runner.watch(runner):
-                runner.record(0, runner.timer.call())
-                entrant.repetitions.append(Repetition(runner.series, None))
+        for run in passing(self._all):
+            try:
+                run.contender.record(Round(0, 0), run.contender.call(poison=None).sample)
+                run.repetitions.append(Repetition(run.contender.series))
+            except (CaseFailed, Unavailable) as error:
+                run.contender.error = error
 
-    def _take_turns(self) -> None:
-        runners = {self._indices[entrant.case.name]: entrant.runner for entrant in self._entrants}
-        self._pipe.send(Ready())
-        while isinstance(turn := self._pipe.recv(), TakeTurn):
-            sample = None
-            if (runner := runners.get(turn.case_index)) and not runner.failed:
-                with runner.watch(runner):
-                    sample = runner.timer.measure(turn.calls)
-                self._backend.step_aside()
-            self._pipe.send(Turn(sample))
+    @contextlib.contextmanager
+    def _restart(self, contenders: Sequence[Contender], generation: int) -> Iterator[None]:
+        """Kernels are checked in every process that times them."""
+        runs = [run for run in self._all if run.contender in contenders]
+        for run in runs:
+            run.contender.generation = generation
+        verification.check_before_timing(runs, self._workers, lambda fraction: None)
+        yield
+        verification.check_after_timing(runs, self._workers)
+        self._workers.end_generation(generation)
+        for run in runs:
+            run.contender.generation = 0
 
-    def _sample(self) -> None:
-        settings, entrants = self._group.settings, self._standing()
-        sampler = Sampler(settings, type(self._backend))
-        conditions = Conditions(self._backend)
-        limits = {
-            threads: Limit(self._dataset, self._backend, sampler, threads)
-            for threads in sorted({entrant.case.threads for entrant in entrants})
-        }
-        runners = {entrant.case.name: entrant.runner for entrant in entrants}
-        for entrant in entrants:
-            case, runner = entrant.case, entrant.runner
-            runner.yardsticks = limits[case.threads].finalists
-            if case.baseline in runners and case.baseline != case.name:
-                runner.partners.append(runners[case.baseline])
-            sampler.warm_up(runner, warmup_for(case, settings))
+    def _pairs(self, runs: Sequence[CaseRun]) -> tuple[list[Pair], list[Pair]]:
+        """Those with a baseline, and those with the earlier revision."""
+        with_baseline, with_earlier = [], []
+        for run in runs:
+            baseline = self._runs.get(run.case.baseline or "")
+            if baseline and baseline is not run and baseline.is_passing:
+                run.contender.partners.append(baseline.contender)
+                with_baseline.append(Pair(baseline.contender, run.contender))
+            if (earlier := self._earlier_runs.get(run.case.name)) and earlier.is_passing:
+                gate = self._engine.fail_above
+                with_earlier.append(Pair(earlier.contender, run.contender, True, gate))
+        return with_baseline, with_earlier
 
-        for index in range(settings.repetitions):
+    def _watch_users_kernels(self) -> None:
+        """So that damage is blamed on the right one of several. One alone needs no watching."""
+        users = [run for run in passing(self._all) if run.case.kernel.is_users]
+        # On a CPU, the look would bring cold buffers into the cache.
+        is_harmless = self._workers.ring.cache == "hot" or self._group.backend != "cpu"
+        for run in users:
+            run.contender.is_watched = is_harmless and len(users) > 1
 
-            def on_progress(fraction: float, index: int = index) -> None:
-                conditions.look()
-                done = (index + fraction) / settings.repetitions
-                self._status.progress = _CHECK_SHARE + (1 - 2 * _CHECK_SHARE) * done
+    def _measure(self) -> None:
+        workers, settings = self._workers, self._group.settings
+        conditions, repetition = Conditions(workers.hazards, workers.pool.cpu_seconds), 0
 
-            sampler.run([entrant.runner for entrant in self._standing()], on_progress)
+        def on_progress(fraction: float) -> None:
+            conditions.look()
+            done = (repetition + fraction) / settings.repetitions
+            self._on_progress(_CHECK_SHARE + (1 - 2 * _CHECK_SHARE) * done)
+
+        sampler = Sampler(settings, workers.backend, self._restart, on_progress)
+        runs = passing(list(self._runs.values()))
+        teams = sorted({run.case.threads for run in runs})
+        limits = {threads: Limit(limit_variants(workers, threads), sampler) for threads in teams}
+        for run in runs:
+            run.contender.limit_kernels = limits[run.case.threads].kernels
+        with_baseline, with_earlier = self._pairs(runs)
+        self._watch_users_kernels()
+        for contender in (*(run.contender for run in runs), *(pair.old for pair in with_earlier)):
+            sampler.warm_up(contender)
+
+        for repetition in range(settings.repetitions):
+            pairs = with_baseline + with_earlier * (repetition == 0)
+            sampler.run([run.contender for run in passing(runs)], pairs)
+            for run in passing(list(self._earlier_runs.values())) * (repetition == 0):
+                run.repetitions += [Repetition(run.contender.series)] * bool(
+                    run.contender.series.calls
+                )
             for threads, limit in limits.items():
-                team = [entrant for entrant in self._standing() if entrant.case.threads == threads]
-                series = [entrant.runner.series for entrant in team]
-                fractions = limit.fractions([entrant.runner for entrant in team])
-                for entrant, own, fraction in zip(team, series, fractions, strict=True):
-                    entrant.repetitions.append(Repetition(own, fraction))
+                team = [run for run in passing(runs) if run.case.threads == threads]
+                series = [run.contender.series for run in team]
+                fractions = limit.fractions([run.contender for run in team])
+                for run, own, fraction in zip(team, series, fractions, strict=True):
+                    run.repetitions.append(Repetition(own, fraction))
         warnings = {on_host: conditions.warnings(on_host) for on_host in (False, True)}
-        for entrant in entrants:
-            entrant.warnings = warnings[entrant.runner.timer.is_on_host]
-
-    def _blame_damage(self, verifier: Verifier) -> None:
-        if not (damage := verifier.damage()):
-            return
-        if len(self._entrants) > 1:
-            raise UnknownCulprit
-        for entrant in self._standing():
-            self._reject(entrant, f"{damage} while it was being timed")
-
-    def _measurement(self, entrant: _Entrant, pairing: str) -> Measurement:
-        case, accuracy = entrant.case, entrant.accuracy
-        notes = [entrant.runner.timer.note] if entrant.runner.timer.note else []
-        if case.threads > machine.max_threads():
-            notes.append(f"more threads than the {machine.max_threads()} CPUs")
-        return Measurement(
-            case.name,
-            self._dataset.ring.cache,
-            entrant.repetitions,
-            accuracy.relative_error if self._group.op.is_verified else None,
-            accuracy.inaccurate,
-            notes,
-            entrant.warnings,
-            pairing,
-        )
+        for run in runs:
+            run.warnings = warnings[not run.last_call or run.last_call.is_on_host]

@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from kernelmark.backends import BACKENDS, interop
+from kernelmark.backends import interop, limit_calls
 from kernelmark.backends.base import Inventory
-from kernelmark.backends.buffers import Ring
-from kernelmark.build.compiler import missing_compiler
-from kernelmark.model.case import Case, Device, Group, Native, UserSource, show_value
+from kernelmark.backends.registry import BACKENDS
+from kernelmark.build.toolchains import missing_compiler
+from kernelmark.model.case import Case, Device, Group
 from kernelmark.model.errors import UsageError
-from kernelmark.model.values import show_bytes
+from kernelmark.model.kernel import Native, UserSource
+from kernelmark.model.values import show_bytes, show_value
 from kernelmark.report.model import Skip
 
 Inventories = Callable[[str, Device | None], Inventory]
@@ -41,9 +42,9 @@ def select(groups: Iterable[Group], pattern: str | None) -> list[Group]:
     raise UsageError(f"--filter: no case matches {pattern!r}; `bench list` shows the names")
 
 
-def obstacle(group: Group, case: Case, inventories: Inventories) -> str | None:
+def reason_to_skip(group: Group, case: Case, inventories: Inventories) -> str | None:
     inventory, code = inventories(group.backend, group.device), case.kernel.code
-    if reason := inventory.obstacle or case.kernel.mismatch(group.op.params):
+    if reason := inventory.unavailable or case.kernel.mismatch(group.op.params):
         return reason
     if isinstance(code, Native):
         found = inventory.natives[code.op, code.variant]
@@ -53,29 +54,40 @@ def obstacle(group: Group, case: Case, inventories: Inventories) -> str | None:
     return interop.missing_library(code.arrays)
 
 
-def make_plan(groups: Iterable[Group], inventories: Inventories, are_twinned: bool) -> Plan:
-    """With `are_twinned`, users' kernels will run in two workers at once."""
+def make_plan(groups: Iterable[Group], inventories: Inventories, sides: int) -> Plan:
+    """Users' kernels run on that many sides: two against a revision."""
     plan = Plan([], [])
     for group in groups:
         runnable = []
         for case in group.cases:
-            if reason := obstacle(group, case, inventories):
+            if reason := reason_to_skip(group, case, inventories):
                 plan.skipped.append(Skip(case.name, case.kernel.name, reason))
             else:
                 runnable.append(case)
         if runnable:
-            copies = 1 + (are_twinned and any(case.kernel.is_users for case in runnable))
-            _check_memory(group, inventories(group.backend, group.device), copies)
-            plan.groups.append(dataclasses.replace(group, cases=tuple(runnable)))
+            plan.groups.append(group := dataclasses.replace(group, cases=tuple(runnable)))
+            _check_memory(group, inventories(group.backend, group.device), sides)
     return plan
 
 
-def _check_memory(group: Group, inventory: Inventory, copies: int) -> None:
-    ring = Ring.of(group, BACKENDS[group.backend], inventory)
-    needed = copies * (ring.total_bytes(group.op) + _SPARE_BYTES)
+def _check_memory(group: Group, inventory: Inventory, sides: int) -> None:
+    backend, signature = BACKENDS[group.backend], group.op.signature
+    ring = backend.ring(signature, group.settings.cache, inventory)
+    # A close call doubles the processes for a while.
+    processes = 2 * sides * len({case.kernel.name for case in group.cases if case.kernel.is_users})
+    needed = ring.total_bytes(signature) + _SPARE_BYTES + (1 + processes) * backend.process_bytes
+    if stand_in := limit_calls.stand_in(signature):
+        needed += ring.total_bytes(stand_in)
+    needed += group.op.reference_bytes
     if needed > inventory.memory_bytes:
         params = ", ".join(f"{name} {show_value(value)}" for name, value in group.op.params.items())
+        reference = (
+            f", {show_bytes(size)} of it for the reference"
+            if (size := group.op.reference_bytes)
+            else ""
+        )
         raise UsageError(
             f"{group.size_origin}: the dataset ({params}) needs {show_bytes(needed)} of "
-            f"{group.backend} memory, but {show_bytes(inventory.memory_bytes)} is available"
+            f"{group.backend} memory{reference}, but {show_bytes(inventory.memory_bytes)} "
+            "is available"
         )

@@ -1,11 +1,11 @@
 """Deciding which results of an earlier report still hold."""
 
-import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kernelmark.model.case import Group, UserSource
+from kernelmark.model.case import Group
+from kernelmark.model.kernel import UserFunction, UserSource
 from kernelmark.report.model import Report
 
 _MACHINE = ("host_name", "num_cpus", "library_version", "cpu_instruction_set")
@@ -15,9 +15,8 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def digests(groups: Sequence[Group]) -> dict[str, object]:
+def digests(groups: Sequence[Group], read: Callable[[Path], bytes]) -> dict[str, object]:
     """For a report's context. They hold no path, so a checkout may move."""
-    read = functools.cache(Path.read_bytes)
     suite, kernels = hashlib.sha256(), {}
     for group in groups:
         suite.update(repr((group.op.name, group.settings)).encode())
@@ -26,7 +25,8 @@ def digests(groups: Sequence[Group]) -> dict[str, object]:
             suite.update(repr((case.name, case.baseline, kernel.rounding)).encode())
             if kernel.is_users and (key := kernel.key_in(group.suite)) not in kernels:
                 code = kernel.code
-                detail = code.flags if isinstance(code, UserSource) else kernel.function_name
+                assert isinstance(code, UserFunction | UserSource)
+                detail = code.flags if isinstance(code, UserSource) else code.symbol.name
                 content = read(kernel.file) if kernel.file else b""
                 kernels[key] = _digest(repr(detail).encode() + content)
     return {"suite_digest": suite.hexdigest()[:16], "kernel_digests": kernels}
@@ -65,6 +65,9 @@ def carry_over(earlier: Report, report: Report, groups: Sequence[Group]) -> set[
     stale = {
         c.name for group in groups for c in group.cases if c.kernel.key_in(group.suite) in edited
     }
+    if "against" in report.context:
+        # They take turns with the revision, whose samples no report keeps.
+        stale |= {case.name for group in groups for case in group.cases if case.kernel.is_users}
     # A speed-up over an edited baseline is stale too.
     stale |= {row.run_name for row in earlier.benchmarks if row.baseline in stale}
     report.benchmarks = [row for row in earlier.benchmarks if row.run_name not in stale]

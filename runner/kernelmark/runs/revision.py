@@ -1,19 +1,23 @@
-"""The user's kernels as they were at a git revision, in a temporary copy of the repository."""
+"""The user's kernels as they were at a git revision, in a copy of the repository."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
+import fcntl
+import hashlib
+import itertools
 import os
 import re
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelmark.model.case import Case, Group, Kernel, Reference, UserFunction, UserSource
-from kernelmark.model.errors import UsageError
-from kernelmark.system import git
+from kernelmark.model.case import Case, Group
+from kernelmark.model.errors import Unavailable, UsageError
+from kernelmark.model.kernel import Kernel, Symbol, UserFunction, UserSource
+from kernelmark.system import git, installed
 from kernelmark.worker import redirect
 
 _PATH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
@@ -31,14 +35,12 @@ class Revision:
 
     @property
     def variables(self) -> dict[str, str]:
-        """For its workers. What is built from a temporary path is of no use to a later run."""
-        paths = {
+        """For its compilers."""
+        return {
             name: os.pathsep.join(map(self._in_variable, os.environ[name].split(os.pathsep)))
             for name in _PATH_VARIABLES
             if name in os.environ
         }
-        builds = str(self.copy.with_name("builds"))
-        return {"KERNELMARK_CACHE": builds, **paths, **redirect.variables(self.root, self.copy)}
 
     def then(self, path: Path) -> Path:
         return redirect.earlier_path(path, self.root, self.copy) or path
@@ -52,7 +54,7 @@ class Revision:
             return match[1] + str(self.then(folder / match[2]))
         return flag.replace(f"{self.root}/", f"{self.copy}/")
 
-    def case(self, suite: str, case: Case) -> Case | None:
+    def _case(self, suite: str, case: Case) -> Case | None:
         """None if the kernel did not exist yet."""
         kernel = self.kernels.get(case.kernel.key_in(suite))
         if not kernel or kernel.backend != case.kernel.backend:
@@ -61,21 +63,51 @@ class Revision:
             return None
         code, today = kernel.code, case.kernel.code
         assert isinstance(today, UserFunction | UserSource)
-        folder = today.folder if isinstance(today, UserSource) else today.reference.folder
+        folder = today.folder if isinstance(today, UserSource) else today.symbol.folder
         self.then(folder).mkdir(parents=True, exist_ok=True)
         if isinstance(code, UserSource):
             flags = tuple(self._flag(flag, folder) for flag in code.flags)
             code = UserSource(self.then(code.path), self.then(folder), flags, code.defines)
         elif isinstance(code, UserFunction):
-            place = self.then(file) if file else code.reference.place
-            code = UserFunction(
-                code.arrays, Reference(place, code.reference.name, self.then(folder))
-            )
+            place = self.then(file) if file else code.symbol.place
+            code = UserFunction(code.arrays, Symbol(place, code.symbol.name, self.then(folder)))
         return dataclasses.replace(case, kernel=dataclasses.replace(kernel, code=code))
 
-    def group(self, group: Group) -> Group:
-        cases = (self.case(group.suite, case) for case in group.cases)
-        return dataclasses.replace(group, cases=tuple(filter(None, cases)))
+    def cases(self, group: Group) -> dict[str, Case]:
+        """The group's own kernels as they were, by their cases' names."""
+        users = (case for case in group.cases if case.kernel.is_users)
+        return {c.name: earlier for c in users if (earlier := self._case(group.suite, c))}
+
+    def check_files_read(self, files: Iterable[str]) -> None:
+        """Refuses a build that has found its way to a changed file in the working tree."""
+        for file in map(Path, files):
+            earlier = self.then(file)
+            if earlier != file and earlier.is_file() and earlier.read_bytes() != file.read_bytes():
+                raise Unavailable(f"its build reads the working tree's {file}; use a relative path")
+
+
+@contextlib.contextmanager
+def _scratch_folder(root: Path) -> Iterator[Path]:
+    """At the same path in every run, so that the compile cache serves the revision too."""
+    revisions = installed.cache_folder() / "revisions"
+    installed.cache_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+    revisions.mkdir(exist_ok=True)
+    stem = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    for number in itertools.count():
+        folder = revisions / f"{stem}-{number}"
+        with folder.with_suffix(".lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue  # Another run has it.
+            # A run that was killed may have left its copy.
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+            return
 
 
 def _check_tracked(kernels: Sequence[Kernel], root: Path) -> None:
@@ -112,8 +144,8 @@ def checked_out(name: str, groups: Sequence[Group], suite_folder: Path) -> Itera
             f"--against: {root} has no revision {name!r}; in a shallow clone, fetch it first"
         ) from None
     _check_tracked(kernels, root)
-    with tempfile.TemporaryDirectory(prefix="kernelmark-") as scratch:
-        copy = Path(scratch).resolve() / "tree"
+    with _scratch_folder(root) as scratch:
+        copy = scratch / "tree"
         try:
             git.export(root, commit, copy, copy.with_name("index"))
         except git.GitError as error:

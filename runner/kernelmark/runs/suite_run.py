@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelmark.backends import BACKENDS
+from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.case import Group
 from kernelmark.model.errors import MissingBackend, UsageError, unknown
+from kernelmark.model.kernel import UserFunction
 from kernelmark.report import files
 from kernelmark.report.context import describe_run
 from kernelmark.report.model import Report, Section
 from kernelmark.report.observer import Observer
 from kernelmark.report.reading import read_report
 from kernelmark.runs import resuming
-from kernelmark.runs.against import compare_with
+from kernelmark.runs.against import RevisionComparison
+from kernelmark.runs.builds import Builds
+from kernelmark.runs.group_run import Engine, GroupRun
 from kernelmark.runs.plan import Plan, make_plan, select
 from kernelmark.runs.revision import checked_out
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.suite.earlier import earlier_kernels
 from kernelmark.suite.expand import Overrides, load_suites
-from kernelmark.worker.attempt import Outcome
-from kernelmark.worker.protocol import Mode
-from kernelmark.worker.supervisor import Supervisor
+from kernelmark.worker.pool import Pool
+from kernelmark.worker.templates import Template
 
 _LATER_KEYS = ("dry_run", "incomplete", "against", "against_commit")  # Of the context.
 
@@ -45,17 +46,18 @@ class Request:
     context: Mapping[str, str] = field(default_factory=dict)
 
 
-class Run:
+class SuiteRun:
     """`report` holds what has finished, even after an exception."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, pool: Pool) -> None:
         if request.fail_above is not None and request.against is None:
             raise UsageError("--fail-above needs --against REV, or else `bench compare`")
         if request.against is not None and request.dry_run:
             raise UsageError("--against needs times, which a dry run does not take")
-        self._request = request
+        self._request, self._pool = request, pool
         self.report = Report({})
-        self._suites = load_suites(request.suite_file, request.overrides)
+        pool.prepare_template("cpu", None, None)
+        self._suites = load_suites(request.suite_file, pool, request.overrides)
         self._groups = select(self._suites.groups, request.filter)
         self._earlier = read_report(request.resume) if request.resume else None
         kernels = (case.kernel for group in self._groups for case in group.cases)
@@ -67,52 +69,51 @@ class Run:
         self._unsaved: list[Section] = []
 
     def execute(self, observer: Observer) -> None:
-        request, report = self._request, self.report
+        request, report, pool = self._request, self.report, self._pool
         with contextlib.ExitStack() as stack:
-            supervisor = Supervisor(Mode.DRY_RUN if request.dry_run else Mode.SAMPLE)
-            stack.enter_context(supervisor).hire()
             revision = None
             if request.against is not None:
                 copy = checked_out(request.against, self._groups, request.suite_file.parent)
                 revision = stack.enter_context(copy)
-                revision.kernels = earlier_kernels(revision.then(request.suite_file), self._groups)
-            plan = self._plan(supervisor)
+                earlier_file = revision.then(request.suite_file)
+                revision.kernels = earlier_kernels(earlier_file, self._groups)
+            plan = self._plan()
             if revision:
                 report.context |= {"against": revision.title, "against_commit": revision.commit}
             remaining = self._resume(plan) if self._earlier else plan.groups
             report.context["incomplete"] = True
             stack.callback(self._save, observer)
-            self._run_groups(remaining, supervisor, observer)
+            templates = self._start_templates(remaining)
+            builds, against = Builds(pool, revision), RevisionComparison(self._groups)
+            builds.run(remaining, lambda fraction: observer.progressed(fraction, "compiling"))
+            # None may still be importing its libraries while a kernel is timed.
+            for template in templates:
+                template.wait_until_ready()
+            engine = Engine(pool, builds, request.dry_run, revision, request.fail_above)
+            self._run_groups(remaining, engine, against, observer)
             # A signal could yet cut the last save short.
             self._save(observer, is_final=False)
             if revision:
-                compare_with(
-                    revision,
-                    report,
-                    plan.groups,
-                    supervisor,
-                    request.fail_above,
-                    lambda fraction: observer.progressed(fraction, f"against {request.against}"),
-                )
+                report.comparison = against.comparison(revision.title, report, request.fail_above)
             del report.context["incomplete"]
         if not (report.benchmarks or report.failed):
             reasons = dict.fromkeys(skip.message for skip in report.skipped)
             raise UsageError(f"nothing to run, since every case is skipped: {'; '.join(reasons)}")
 
-    def _plan(self, supervisor: Supervisor) -> Plan:
-        request = self._request
+    def _plan(self) -> Plan:
+        request, pool = self._request, self._pool
         for backend in request.require:
             if backend not in BACKENDS:
                 raise UsageError(f"--require: {unknown('back end', backend, BACKENDS)}")
-            if obstacle := supervisor.inventory(backend).obstacle:
-                raise MissingBackend(f"the {backend} back end is required: {obstacle}")
-        plan = make_plan(self._groups, supervisor.inventory, request.against is not None)
-        facts = {"cpu": supervisor.inventory("cpu").facts}
+            if reason := pool.inventory(backend).unavailable:
+                raise MissingBackend(f"the {backend} back end is required: {reason}")
+        plan = make_plan(self._groups, pool.inventory, sides=1 + (request.against is not None))
+        facts = {"cpu": pool.inventory("cpu").facts}
         for group in plan.groups:
             place = group.backend if group.device is None else f"{group.backend}_{group.device}"
-            facts[place] = supervisor.inventory(group.backend, group.device).facts
+            facts[place] = pool.inventory(group.backend, group.device).facts
         context = describe_run(request.suite_file, self._suites.variables, facts)
-        context |= resuming.digests(self._suites.groups)
+        context |= resuming.digests(self._suites.groups, pool.pin_source)
         if request.dry_run:
             context["dry_run"] = True
         if taken := request.context.keys() & {*context, *_LATER_KEYS}:
@@ -145,24 +146,43 @@ class Run:
         if self._unsaved and (not self.file or self.file.is_due(seconds_ahead)):
             self._save(observer, is_final=False)
 
-    def _run_groups(self, groups: list[Group], supervisor: Supervisor, observer: Observer) -> None:
+    def _start_templates(self, groups: list[Group]) -> list[Template]:
+        kinds = {
+            (group.backend, group.device, case.kernel.code.arrays)
+            for group in groups
+            for case in group.cases
+            if isinstance(case.kernel.code, UserFunction)
+        }
+        return [self._pool.prepare_template(*kind) for kind in kinds]
+
+    def _run_groups(
+        self, groups: list[Group], engine: Engine, against: RevisionComparison, observer: Observer
+    ) -> None:
         builder, report = RowBuilder(self.report.benchmarks), self.report
         total, done = sum(map(_expected_seconds, groups)), 0.0
-
-        def on_progress(start: float, weight: float, name: str, fraction: float) -> None:
-            self._checkpoint(observer)
-            observer.progressed((start + fraction * weight) / total, name)
-
         for group in groups:
-            weight, outcome = _expected_seconds(group), Outcome()
+            weight, fraction_done = _expected_seconds(group), 0.0
+
+            def on_progress(
+                fraction: float | None = None,
+                group: Group = group,
+                done: float = done,
+                weight: float = weight,
+            ) -> None:
+                nonlocal fraction_done
+                fraction_done = fraction_done if fraction is None else fraction
+                self._checkpoint(observer)
+                observer.progressed((done + fraction_done * weight) / total, group.suite)
+
             # Now rather than while the next group is being timed.
             self._checkpoint(observer, seconds_ahead=weight)
-            progress = functools.partial(on_progress, done, weight, group.suite)
-            progress(0.0)
+            self._pool.shared.on_wait = on_progress
+            run = GroupRun(group, engine, on_progress)
             try:
-                supervisor.run(group, outcome, progress)
+                run.run()
             finally:
-                model = supervisor.inventory(group.backend, group.device).facts["model"]
+                outcome = run.present
+                model = self._pool.inventory(group.backend, group.device).facts["model"]
                 rows = builder.rows(group, outcome.measurements, model)
                 report.benchmarks += rows
                 report.failed += outcome.failed
@@ -172,12 +192,14 @@ class Run:
                         group.suite, group.backend, group.params, rows, outcome.failed
                     )
                     self._unsaved.append(section)
+            if engine.revision:
+                against.add(run.earlier, outcome)
             done += weight
 
 
 def _expected_seconds(group: Group) -> float:
     """A guess, by which the progress bar weighs one group against another."""
     settings = group.settings
-    passes = 8 * group.op.bytes_moved() / BACKENDS[group.backend].usual_bytes_per_second
+    passes = 8 * group.op.signature.bytes_moved / BACKENDS[group.backend].usual_bytes_per_second
     sampling = max(settings.min_time.seconds, settings.max_time / 2) * settings.repetitions
     return (len(group.cases) + 2) * (max(passes, sampling) + 1e-3)

@@ -1,17 +1,18 @@
 """What `bench info` says: the machine, and what can and cannot run on it."""
 
-from kernelmark.backends import BACKENDS, devices, interop
+from kernelmark.backends import devices, interop
+from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.values import show_bytes
 from kernelmark.report.context import describe_machine
 from kernelmark.system import machine
-from kernelmark.worker.supervisor import Supervisor
+from kernelmark.worker.pool import Pool
 
 
-def _backend_facts(name: str, supervisor: Supervisor) -> dict[str, str]:
-    inventory = supervisor.inventory(name)
-    if inventory.obstacle:
-        return {"missing": inventory.obstacle}
-    names = supervisor.device_names(name)
+def _backend_facts(name: str, pool: Pool) -> dict[str, str]:
+    inventory = pool.inventory(name)
+    if inventory.unavailable:
+        return {"missing": inventory.unavailable}
+    names = pool.device_names(name)
     return {
         **({"devices": devices.listing(names)} if names else {}),
         **inventory.facts,
@@ -38,7 +39,5 @@ def survey() -> dict[str, dict[str, str]]:
             "torch": context.get("torch_version") or f"missing: {interop.missing_library('torch')}",
         },
     }
-    with Supervisor() as supervisor:
-        return sections | {
-            f"{name} back end": _backend_facts(name, supervisor) for name in BACKENDS
-        }
+    with Pool() as pool:
+        return sections | {f"{name} back end": _backend_facts(name, pool) for name in BACKENDS}

@@ -6,15 +6,19 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kernelmark.model.case import MINIMUM_EFFECT
+from kernelmark.stats import student
+
 # The fewest samples whose range covers their median 95% of the time.
 ENOUGH_SAMPLES = 6
-MINIMUM_EFFECT = 0.02
 # The chance of a false alarm in one direction, which leaves 95% between the two.
 TAIL = 0.025
 _NORMAL = statistics.NormalDist()
 _Z = _NORMAL.inv_cdf(1 - TAIL)
 
-_STUDENT_T = {2: 12.706, 3: 4.303, 4: 3.182, 5: 2.776}
+# The numbers of generations after which a comparison may stop, and the share of TAIL that each look
+# may spend. The shares add up to less than one, since the first generation alone may settle it too.
+LOOKS = {6: 0.2, 12: 0.28, 24: 0.4}
 
 
 class Estimate(NamedTuple):
@@ -57,29 +61,47 @@ def median(samples: Sequence[float]) -> Estimate:
     if count == 1:
         return Estimate(middle, middle, middle)
     spread = statistics.stdev(map(math.log, ordered))
-    factor = math.exp(_STUDENT_T[count] * spread / math.sqrt(count))
+    factor = math.exp(student.critical_value(TAIL, count - 1) * spread / math.sqrt(count))
     return Estimate(middle, min(middle / factor, ordered[0]), max(middle * factor, ordered[-1]))
+
+
+def _reach(estimate: Estimate) -> float:
+    return math.log(estimate.high / estimate.low) / 2
+
+
+def _normal_evidence(centre: float, reach: float) -> Evidence:
+    return Evidence(_around(centre, reach), _NORMAL.cdf(_Z * centre / max(reach, 1e-12)))
+
+
+def evidence_of(speedup: Estimate) -> Evidence:
+    return _normal_evidence(math.log(speedup.value), _reach(speedup))._replace(speedup=speedup)
+
+
+def widened(speedup: Estimate, bias: float) -> Evidence:
+    """`bias` is the fraction by which the ratio may be off for reasons that no sample shows."""
+    return _normal_evidence(math.log(speedup.value), math.hypot(math.log1p(bias), _reach(speedup)))
 
 
 def unpaired_speedup(old: Estimate, new: Estimate, drift: float) -> Evidence:
     """`drift` is the fraction by which the same code's time may differ, 19 times out of 20."""
-    centre = math.log(old.value / new.value)
-    reach = math.hypot(math.log1p(drift), *(math.log(t.high / t.low) / 2 for t in (old, new)))
-    return Evidence(_around(centre, reach), _NORMAL.cdf(_Z * centre / max(reach, 1e-12)))
+    reach = math.hypot(math.log1p(drift), _reach(old), _reach(new))
+    return _normal_evidence(math.log(old.value / new.value), reach)
 
 
 def pooled_speedup(speedups: Sequence[float]) -> Evidence:
-    """Of three or more independent ones, by Yuen's test: a process may be an outlier as a whole."""
-    from scipy import special
+    """Of one for each generation, by Yuen's test, since a process may be an outlier as a whole.
 
+    The interval and the chance allow for all the looks that a comparison may take.
+    """
     logs, count = sorted(map(math.log, speedups)), len(speedups)
+    share = LOOKS[max(look for look in LOOKS if look <= count)]
     kept = logs[count // 5 : count - count // 5]
     winsorized = [min(max(value, kept[0]), kept[-1]) for value in logs]
     freedom, centre = len(kept) - 1, statistics.fmean(kept)
     variance = statistics.variance(winsorized) * (count - 1) / (len(kept) * freedom)
     error = max(math.sqrt(variance), 1e-12)
-    reach = error * special.stdtrit(freedom, 1 - TAIL)
-    return Evidence(_around(centre, reach), float(special.stdtr(freedom, centre / error)))
+    reach = error * student.critical_value(TAIL * share, freedom)
+    return Evidence(_around(centre, reach), min(1.0, student.cdf(centre / error, freedom) / share))
 
 
 def _around(centre: float, reach: float) -> Estimate:

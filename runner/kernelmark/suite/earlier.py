@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernelmark.model.case import Group, Kernel
+from kernelmark.model.case import Group
 from kernelmark.model.errors import UsageError
+from kernelmark.model.kernel import Kernel
+from kernelmark.ops.family import Outline, built_in_family
 from kernelmark.suite.document import Node, read_document
 from kernelmark.suite.reader import Reader
 from kernelmark.suite.user_kernels import read_user_kernels
@@ -24,7 +26,10 @@ def earlier_kernels(path: Path, groups: Sequence[Group]) -> dict[str, Kernel]:
     found, reader = {}, Reader(os.environ)
     with contextlib.suppress(UsageError):
         root = read_document(path)
-        for suite, op in {group.suite: type(group.op) for group in groups}.items():
+        for suite, spec in {group.suite: group.op for group in groups}.items():
+            op = Outline(
+                spec.name, built_in_family(spec.built_in).outline.kernels, (*spec.params,), ()
+            )
             with contextlib.suppress(UsageError, KeyError):
                 for node in _kernel_nodes(root, suite):
                     with contextlib.suppress(UsageError):

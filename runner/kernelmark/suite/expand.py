@@ -11,18 +11,18 @@ from pathlib import Path
 
 from kernelmark import _core
 from kernelmark.model import values
-from kernelmark.model.case import Case, Device, Group, Kernel, Settings, case_name, params_on
+from kernelmark.model.case import Case, Device, Group, OperationSpec, Settings, case_name, params_on
 from kernelmark.model.errors import UsageError, unknown
-from kernelmark.ops import OPERATIONS
-from kernelmark.ops.array_operation import Unverified, load_operation
-from kernelmark.ops.contract import Operation
+from kernelmark.model.kernel import Kernel, Symbol
+from kernelmark.ops.built_in import OPERATIONS
+from kernelmark.ops.family import Family, built_in_family
 from kernelmark.suite.devices import DeviceAxis
 from kernelmark.suite.document import Entry, Node, read_document
+from kernelmark.suite.host import Host
 from kernelmark.suite.kernels import read_kernels
-from kernelmark.suite.params import Point, Space, param_names
-from kernelmark.suite.reader import Reader, check_case_count, check_keys, check_name, split_list
+from kernelmark.suite.params import Point, Space
+from kernelmark.suite.reader import Reader, check_case_count, check_keys, split_list
 from kernelmark.system import machine
-from kernelmark.worker import user_code
 
 MAX_SUITES = 10_000
 
@@ -51,10 +51,10 @@ def _read_threads(text: str) -> int:
     return values.whole_number(text, 1, _core.MAX_THREADS)
 
 
-def _read_op(text: str, folder: Path) -> type[Operation]:
+def _read_op(text: str, folder: Path, host: Host) -> Family:
     if ":" in text:
-        return load_operation(user_code.parse_reference(text, folder))
-    return OPERATIONS.get(values.Choice(*OPERATIONS, "none")(text), Unverified)
+        return host.family(Symbol.parse(text, folder))
+    return built_in_family(values.Choice(*OPERATIONS, "none")(text))
 
 
 def _flag_entry(key: str, text: str, flag: str, is_axis: bool) -> Entry:
@@ -74,34 +74,35 @@ class _Suite:
         flag_params: Mapping[str, Entry],
         reader: Reader,
         folder: Path,
+        host: Host,
     ) -> None:
         self._reader = reader
-        self._name = reader.value(entry.key, "a suite's name", check_name)
+        self._name = reader.value(entry.key, "a suite's name", values.name)
         own = entry.node.entries(f"the suite {self._name!r}")
         check_keys(own, ("op", *DEFAULTABLE))
         if "op" not in own and ("params" in own or "kernels" not in own):
             raise entry.key.error(f"the suite {self._name!r} needs an `op`, such as `op: sum`")
         nodes = {key: given.node for key, given in {**defaults, **own, **flags}.items()}
 
-        self.op = reader.value(
-            nodes.get("op", Node("none", "")), "op", lambda t: _read_op(t, folder)
-        )
+        op_node = nodes.get("op", Node("none", ""))
+        family = reader.value(op_node, "op", lambda text: _read_op(text, folder, host))
+        self.op = family.outline
         if not self.op.kernels and "kernels" not in nodes:
             raise entry.key.error(
                 f"the suite {self._name!r} needs `kernels`; its op has none built in"
             )
-        inherited = {k: e for k, e in _params_of(defaults).items() if k in param_names(self.op)}
+        inherited = {k: e for k, e in _params_of(defaults).items() if k in self.op.params}
         params = inherited | _params_of(own)
-        self._space = Space(self.op, entry.key, params, nodes.get("cases"), flag_params, reader)
+        self._space = Space(family, entry.key, params, nodes.get("cases"), flag_params, reader)
         self._settings = Settings(
             **{k: reader.value(nodes[k], k, read) for k, read in _SETTINGS.items() if k in nodes}
         )
         self._choices = read_kernels(nodes.get("kernels"), self.op, reader, folder)
         threads = reader.axis(nodes.get("threads", Node("1", "")), "threads", _read_threads)
         self._threads = list(dict.fromkeys(count for count, _ in threads))
-        if "device" in nodes and "device" in param_names(self.op):
+        if "device" in nodes and "device" in self.op.params:
             raise nodes["device"].error(f"device: {self.op.name} has a parameter of that name")
-        self._devices = DeviceAxis(nodes.get("device"), reader)
+        self._devices = DeviceAxis(nodes.get("device"), reader, host)
         self._baselines = self._read_baselines(nodes.get("baseline"), "baseline" not in own)
 
     def _read_baselines(self, node: Node | None, is_inherited: bool) -> list[Kernel]:
@@ -155,7 +156,7 @@ class _Suite:
                 )
 
     def _baseline_name(
-        self, op: Operation, kernel: Kernel, device: Device | None, threads: int
+        self, op: OperationSpec, kernel: Kernel, device: Device | None, threads: int
     ) -> str | None:
         """Of the same back end, device and thread count, as far as the suite has such a one."""
         if not self._baselines:
@@ -170,7 +171,7 @@ class _Suite:
         return case_name(self._name, baseline, params_on(op, device), threads)
 
 
-def load_suites(path: Path, overrides: Overrides | None = None) -> Suites:
+def load_suites(path: Path, host: Host, overrides: Overrides | None = None) -> Suites:
     overrides = overrides or Overrides()
     root = read_document(path)
     # Keys that start with x- are a place to define anchors.
@@ -199,9 +200,11 @@ def load_suites(path: Path, overrides: Overrides | None = None) -> Suites:
         raise top["suites"].key.error(f"a file may have at most {MAX_SUITES:,} suites")
     suites, total = [], 0
     for entry in top["suites"].node.entries("suites").values():
-        suites.append(suite := _Suite(entry, defaults, flags, flag_params, reader, path.parent))
+        suites.append(
+            suite := _Suite(entry, defaults, flags, flag_params, reader, path.parent, host)
+        )
         check_case_count(total := total + suite.count(), entry.key)
-    known_params = dict.fromkeys(name for suite in suites for name in param_names(suite.op))
+    known_params = dict.fromkeys(name for suite in suites for name in suite.op.params)
     check_keys(_params_of(defaults) | flag_params, known_params, "parameter")
 
     groups = [group for suite in suites for group in suite.groups()]

@@ -4,10 +4,10 @@ import fnmatch
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelmark.model.case import Kernel
 from kernelmark.model.errors import unknown
-from kernelmark.ops import OPERATIONS
-from kernelmark.ops.contract import Operation
+from kernelmark.model.kernel import Kernel
+from kernelmark.ops.built_in import OPERATIONS
+from kernelmark.ops.family import Outline
 from kernelmark.suite.document import Node
 from kernelmark.suite.reader import Reader, check_case_count
 from kernelmark.suite.user_kernels import read_user_kernels
@@ -20,9 +20,7 @@ class Choice:
     is_named: bool
 
 
-def read_kernels(
-    node: Node | None, op: type[Operation], reader: Reader, folder: Path
-) -> list[Choice]:
+def read_kernels(node: Node | None, op: Outline, reader: Reader, folder: Path) -> list[Choice]:
     built_in: dict[str, list[Kernel]] = {}
     for kernel in op.kernels:
         built_in.setdefault(kernel.name, []).append(kernel)

@@ -27,12 +27,6 @@ def check_case_count(count: int, place: Node) -> None:
         raise place.error(f"this makes at least {count:,} cases; the most is {MAX_CASES:,}")
 
 
-def check_name(text: str) -> str:
-    if "/" in text or not text.isprintable():
-        raise ValueError(f"{text!r} cannot be part of a case name; leave out / and control codes")
-    return text
-
-
 def split_list(text: str, origin: str) -> Node:
     """A variable or a flag that may hold several values."""
     items = [item.strip() for item in text.strip().removeprefix("[").removesuffix("]").split(",")]

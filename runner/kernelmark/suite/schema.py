@@ -8,7 +8,7 @@ from typing import Any
 from kernelmark.backends.interop import ARRAY_KINDS
 from kernelmark.model import values
 from kernelmark.model.case import Settings
-from kernelmark.ops import OPERATIONS
+from kernelmark.ops.built_in import OPERATIONS
 from kernelmark.ops.contract import Operation
 from kernelmark.suite.expand import DEFAULTABLE
 from kernelmark.suite.user_kernels import KERNEL_KEYS

@@ -8,15 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from kernelmark.backends.interop import ARRAY_KINDS
-from kernelmark.build.compiler import TOOLCHAINS
+from kernelmark.backends.interop import ARRAY_KINDS, SOURCE_BACKENDS
 from kernelmark.model import values
-from kernelmark.model.case import Kernel, UserFunction, UserSource, Value
-from kernelmark.ops.contract import Operation
+from kernelmark.model.kernel import Kernel, Symbol, UserFunction, UserSource, existing_file
+from kernelmark.model.values import Value
+from kernelmark.ops.family import Outline
 from kernelmark.suite.document import Node
-from kernelmark.suite.params import param_names
-from kernelmark.suite.reader import Reader, check_keys, check_name
-from kernelmark.worker import user_code
+from kernelmark.suite.reader import Reader, check_keys
 
 MAX_DEFINE_COMBINATIONS = 10_000
 
@@ -31,7 +29,7 @@ def _read_define(text: str) -> Value:
 
 
 class _Entry:
-    def __init__(self, node: Node, op: type[Operation], reader: Reader, folder: Path) -> None:
+    def __init__(self, node: Node, op: Outline, reader: Reader, folder: Path) -> None:
         self._op, self._reader, self._folder = op, reader, folder
         entries = node.entries("a kernel")
         check_keys(entries, KERNEL_KEYS)
@@ -51,23 +49,21 @@ class _Entry:
         return self._reader.value(self._nodes.get(key) or Node(default, ""), key, parse)
 
     def kernels(self) -> list[Kernel]:
-        name = self._value("name", check_name)
+        name = self._value("name", values.name)
         roundings = dict.fromkeys(("float32", *(kernel.rounding for kernel in self._op.kernels)))
         rounding = self._value("rounding", values.Choice(*roundings), "float32")
         backend, codes = self._function() if "python" in self._nodes else self._sources()
         return [Kernel(name, backend, code, backend == "cpu", rounding) for code in codes]
 
     def _function(self) -> tuple[str, list[UserFunction]]:
-        reference = self._value(
-            "python", lambda text: user_code.parse_reference(text, self._folder)
-        )
+        symbol = self._value("python", lambda text: Symbol.parse(text, self._folder))
         arrays = self._value("arrays", values.Choice(*ARRAY_KINDS), "numpy")
-        return ARRAY_KINDS[arrays].backend, [UserFunction(arrays, reference)]
+        return ARRAY_KINDS[arrays].backend, [UserFunction(arrays, symbol)]
 
     def _read_path(self, text: str) -> Path:
-        path = user_code.existing_file(text, self._folder)
-        if path.suffix not in TOOLCHAINS:
-            raise ValueError(f"{text!r} must end in one of {', '.join(TOOLCHAINS)}")
+        path = existing_file(text, self._folder)
+        if path.suffix not in SOURCE_BACKENDS:
+            raise ValueError(f"{text!r} must end in one of {', '.join(SOURCE_BACKENDS)}")
         return path
 
     def _sources(self) -> tuple[str, list[UserSource]]:
@@ -78,7 +74,7 @@ class _Entry:
         elif given:
             flags = self._value("flags", shlex.split)
         axes = self._define_axes()
-        return TOOLCHAINS[path.suffix].backend, [
+        return SOURCE_BACKENDS[path.suffix], [
             UserSource(
                 path, self._folder.resolve(), tuple(flags), dict(zip(axes, point, strict=True))
             )
@@ -92,9 +88,9 @@ class _Entry:
         for name, entry in self._nodes["defines"].entries("defines").items():
             if not name.isidentifier():
                 raise entry.key.error(f"defines: {name!r} is no macro name")
-            if name in ("threads", *param_names(self._op)):
+            if name in ("threads", *self._op.params):
                 raise entry.key.error(f"defines: {name!r} would be taken for the parameter")
-            axis = self._reader.axis(entry.node, name, lambda text: _read_define(check_name(text)))
+            axis = self._reader.axis(entry.node, name, lambda text: _read_define(values.name(text)))
             axes[name] = list(dict.fromkeys(value for value, _ in axis))
         if math.prod(map(len, axes.values())) > MAX_DEFINE_COMBINATIONS:
             raise self._nodes["defines"].error(
@@ -103,8 +99,6 @@ class _Entry:
         return axes
 
 
-def read_user_kernels(
-    node: Node, op: type[Operation], reader: Reader, folder: Path
-) -> list[Kernel]:
+def read_user_kernels(node: Node, op: Outline, reader: Reader, folder: Path) -> list[Kernel]:
     """One kernel for each combination of its `defines`."""
     return _Entry(node, op, reader, folder).kernels()

@@ -1,5 +1,6 @@
 """The files that come with the package."""
 
+import os
 from pathlib import Path
 
 from kernelmark import _core
@@ -7,6 +8,17 @@ from kernelmark.model.errors import UsageError
 
 # The build installs its data beside the compiled module, wherever the Python files are.
 _DATA = Path(_core.__file__).parent / "data"
+
+GPU_NOT_BUILT = {
+    "cuda": "built without CUDA; put nvcc on the PATH and install again",
+    "hip": "built without HIP; install ROCm, then this again with KERNELMARK_HIP=amd",
+}
+
+
+def cache_folder() -> Path:
+    """For builds and other things that can be made again. It may not exist yet."""
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("KERNELMARK_CACHE") or Path(home, "kernelmark")).resolve()
 
 
 def include_folder() -> Path:

@@ -1,5 +1,6 @@
 """The CPUs, caches and memory that this process may use."""
 
+import contextlib
 import functools
 import math
 import os
@@ -75,15 +76,31 @@ def available_memory() -> int:
 
     room = [psutil.virtual_memory().available]
     for group in _control_groups("memory"):
-        limit = _read(group / "memory.max") or _read(group / "memory.limit_in_bytes")
-        if limit.isdigit():
-            # Cached files count towards the limit, but give way.
-            used = re.search(r"^(?:anon|total_rss) (\d+)", _read(group / "memory.stat"), re.M)
-            room.append(int(limit) - (int(used[1]) if used else 0))
+        limits = (_read(group / f"memory.{name}") for name in ("max", "high", "limit_in_bytes"))
+        if numbers := [int(limit) for limit in limits if limit.isdigit()]:
+            # Cached files count towards the limit too, but give way.
+            held = r"^(?:anon|shmem|total_rss|total_shmem) (\d+)"
+            room.append(
+                min(numbers) - sum(map(int, re.findall(held, _read(group / "memory.stat"), re.M)))
+            )
     address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
     if address_space != resource.RLIM_INFINITY:
         room.append(address_space - psutil.Process().memory_info().vms)
     return int(max(0, min(room)))
+
+
+@contextlib.contextmanager
+def within_free_memory() -> Iterator[None]:
+    """In here, taking more memory than is free raises MemoryError."""
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    held = re.search(r"^VmData:\s*(\d+)", _read(Path("/proc/self/status")), re.M)
+    most = (int(held[1]) << 10 if held else 0) + available_memory()
+    if before[0] == resource.RLIM_INFINITY or most < before[0]:
+        resource.setrlimit(resource.RLIMIT_DATA, (most, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 def _cache_folders(cpu: int) -> list[Path]:
@@ -150,8 +167,3 @@ def scales_frequency() -> bool | None:
 def randomises_addresses() -> bool | None:
     setting = _read(Path("/proc/sys/kernel/randomize_va_space"))
     return setting != "0" if setting else None
-
-
-@functools.cache
-def has_huge_pages() -> bool:
-    return Path("/sys/kernel/mm/transparent_hugepage").exists()

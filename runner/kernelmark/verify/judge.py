@@ -1,165 +1,166 @@
-"""Judging an array, element by element, against a float64 reference and its error bound."""
+"""The one judge: it holds a kernel's outputs to what the operation expects of them."""
 
-import functools
+from __future__ import annotations
+
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelmark.model.formats import BLOCK, Array, Format
-from kernelmark.ops.compute import Compute, Tile
-from kernelmark.ops.contract import Accuracy, Mismatch
-from kernelmark.ops.matrix import Matrix, block_peaks, code_values, scale_codes
+from kernelmark.model import dtypes
+from kernelmark.model.errors import Mismatch
+from kernelmark.model.formats import Array
+from kernelmark.model.values import show_value
+from kernelmark.ops.compute import Compute
+from kernelmark.ops.contract import Operation
+from kernelmark.ops.expected import Expected, OneOf, RoundedFrom, Within
+from kernelmark.ops.matrix import Matrix
+from kernelmark.ops.numbers import values_of, values_per_item
+from kernelmark.verify import tolerances
 
-FLOAT32_ROUNDOFF = 2.0**-24
 # About a hundred float32 roundings; no careful kernel with a float32 output comes near it.
 INACCURATE_ABOVE = 1e-5
+# An element of a reference is at most two float64 values.
+_BYTES_PER_EXPECTED = 16
 
 
-def relative_error(error: float, exact: float) -> float:
-    """Where the exact result is zero, the absolute error stands in."""
-    return error / exact if exact else error
+@dataclass(frozen=True)
+class Accuracy:
+    relative_error: float = 0.0
+    # Within the algorithm's bound, but far worse than the output's format allows.
+    inaccurate: bool = False
+
+    def worst(self, other: Accuracy) -> Accuracy:
+        error = max(self.relative_error, other.relative_error)
+        return Accuracy(error, self.inaccurate or other.inaccurate)
 
 
-def squared_errors(xp: Any, actual: Array, exact: Array) -> tuple[float, float]:
-    """The sums of the squares of the errors and of the exact values, where both are finite."""
+class _Norms(NamedTuple):
+    """Euclidean norms of a part, over the elements whose error is finite."""
+
+    error: float
+    exact: float
+    accurate_error: float  # The most that still counts as accurate in the output's format.
+
+
+class Judge:
+    """For one dataset. It keeps as much of the reference as there is room for."""
+
+    def __init__(self, op: Operation, inputs: Sequence[Array], compute: Compute) -> None:
+        self._op, self._inputs, self._compute = op, inputs, compute
+        self._signature = op.signature()
+        self._parts = op.parts(compute)
+        self._kept: dict[int, Sequence[Expected]] = {}
+        self._room = compute.cache_bytes
+        # Now, so that a reference that fails does so before any kernel has been called.
+        compute.map(self._expect, range(len(self._parts))[:1])
+
+    def _expect(self, number: int) -> Sequence[Expected]:
+        if number in self._kept:
+            return self._kept[number]
+        expected = self._op.expect(self._inputs, self._parts[number], self._compute)
+        if self._room > 0:
+            self._room -= _BYTES_PER_EXPECTED * sum(part.exact.size for part in expected)
+            self._kept[number] = expected
+        return expected
+
+    def __call__(self, outputs: Sequence[Array], rounding: str) -> Accuracy:
+        """Raises Mismatch."""
+        signature = self._signature
+        names = (*signature.inputs, *signature.outputs)
+        arrays = dict(zip(names, (*self._inputs, *outputs), strict=True))
+
+        def judge_part(number: int) -> list[_Norms]:
+            return [n for e in self._expect(number) for n in self._judge(arrays, e, rounding)]
+
+        parts = [n for part in self._compute.map(judge_part, range(len(self._parts))) for n in part]
+        if not parts:
+            return Accuracy()
+        error, exact, accurate = (math.hypot(*norms) for norms in zip(*parts, strict=True))
+        # Where the exact result is zero, the absolute error stands in.
+        if not exact:
+            return Accuracy(error, error > INACCURATE_ABOVE)
+        return Accuracy(error / exact, error > accurate)
+
+    def _judge(self, arrays: dict[str, Array], expected: Expected, rounding: str) -> list[_Norms]:
+        xp, exact, tolerance = self._compute.xp, expected.exact, expected.tolerance(rounding)
+        name, tensor = list(self._signature.outputs.items())[expected.output]
+        assert tensor
+        corner = [span.start for span in expected.index] + [0] * (exact.ndim - len(expected.index))
+
+        def measure(actual: Array, passed: Array, span: slice, roundoff: float) -> _Norms:
+            flat = exact.reshape(-1)[span]
+            if (bad := tolerances.first_false(xp, passed.reshape(-1))) is not None:
+                offsets = np.unravel_index(span.start + bad[0], exact.shape)
+                index = [start + int(at) for start, at in zip(corner, offsets, strict=True)]
+                wanted = tolerance.arrays[0].reshape(-1) if isinstance(tolerance, OneOf) else flat
+                where = f"in {name}, " * (sum(map(bool, self._signature.outputs.values())) > 1)
+                raise Mismatch(where + _describe(index, wanted[bad], actual.reshape(-1)[bad]))
+            return _norms(xp, actual.reshape(-1), flat, max(roundoff, INACCURATE_ABOVE))
+
+        whole = slice(0, None)
+        if isinstance(tolerance, RoundedFrom):
+            scaled = self._signature.scaled(name)
+            scales = arrays[scaled.scales] if scaled else None
+            rows, columns = expected.index
+            output = Matrix(xp, tolerance.format, arrays[name], scales, columns.stop)
+            actual = (tile := output.tile((rows, columns))).values()
+            passed = tolerances.rounded_from(tile, actual, exact, tolerance, corner)
+            return [measure(actual, passed, whole, 2.0 ** -(tolerance.format.mantissa_bits + 1))]
+
+        dtype = tensor.dtype_name
+        stored = arrays[name][(*expected.index, ...)].reshape(-1)
+        is_whole_number = dtypes.kind_of(dtype) in ("integer", "bool")
+        roundoff = 1.0 if is_whole_number else dtypes.roundoff(dtype)
+        if isinstance(tolerance, OneOf):
+            actual = values_of(xp, stored, dtype)
+            passed = tolerances.one_of(xp, actual, [a.reshape(-1) for a in tolerance.arrays])
+            return [measure(actual, passed, whole, roundoff)]
+
+        assert isinstance(tolerance, Within)
+        # A user's reference is one large part, so it is judged a chunk at a time.
+        per_item, bound = values_per_item(dtype), _flat(xp, tolerance.bound)
+        exact = xp.ascontiguousarray(exact).reshape(exact.shape)
+
+        def judge_span(span: slice) -> _Norms:
+            actual = values_of(xp, stored[span.start // per_item : span.stop // per_item], dtype)
+            allowed = bound[span] if xp.ndim(bound) else bound
+            passed = tolerances.within(xp, actual, exact.reshape(-1)[span], allowed)
+            return measure(actual, passed, span, roundoff)
+
+        return self._compute.map(judge_span, self._compute.spans(exact.size))
+
+
+def _flat(xp: Any, bound: Any) -> Any:
+    """One number if all the elements share it, and otherwise one for each."""
+    if not xp.ndim(bound) or not bound.size:
+        return bound
+    return bound.reshape(-1) if any(bound.strides) else bound[(0,) * bound.ndim]
+
+
+def _describe(index: Sequence[int], expected: Array, actual: Array) -> str:
+    where = f"first bad index {index[0] if len(index) == 1 else list(index)}: " if index else ""
+    return f"{where}expected {show_value(expected.item())}, actual {show_value(actual.item())}"
+
+
+def _norm(xp: Any, values: Array) -> float:
+    if 1e-200 < (squares := float((values * values).sum())) < math.inf or not values.any():
+        return math.sqrt(squares)
+    # The squares overflowed or underflowed.
+    peak = float(xp.abs(values).max())
+    return peak * math.sqrt(float(((values / peak) ** 2).sum()))
+
+
+def _norms(xp: Any, actual: Array, exact: Array, accurate_share: float) -> _Norms:
+    if exact.dtype.kind != "c":
+        exact = exact.astype(np.float64, copy=False)
     error = actual - exact
-    if not math.isfinite(squared_error := float((error * error).sum())):
+    if error.dtype.kind == "c":
+        error, exact = xp.abs(error), xp.abs(exact)
+    if not math.isfinite(error_norm := _norm(xp, error)):
         finite = xp.isfinite(error)
-        error, exact = xp.where(finite, error, 0), xp.where(finite, exact, 0)
-        squared_error = float((error * error).sum())
-    return squared_error, float((exact * exact).sum())
-
-
-def pooled_error(parts: Sequence[tuple[float, float]]) -> float:
-    return relative_error(*(math.sqrt(math.fsum(squares)) for squares in zip(*parts, strict=True)))
-
-
-def first_false(xp: Any, passed: Array) -> tuple[int, ...] | None:
-    if passed.all():
-        return None
-    flat = int(xp.argmin(passed.ravel()))
-    return tuple(int(index) for index in np.unravel_index(flat, passed.shape))
-
-
-def wrong_element(index: Sequence[int], expected: object, actual: object) -> Mismatch:
-    place = index[0] if len(index) == 1 else list(index)
-    where = f"first bad index {place}: " if index else ""
-    return Mismatch(f"{where}expected {expected}, actual {actual}")
-
-
-@functools.cache
-def _rounding_intervals(format: Format, xp: Any) -> tuple[Array, Array]:
-    """For each code, the least and the greatest number that rounds to it. NaN for a NaN code."""
-    values = code_values(format)
-    ladder = np.unique(values[~np.isnan(values)])
-    rungs = ladder.copy()
-    if np.isinf(rungs[-1]):
-        # Overflow starts half a step above the largest finite value.
-        rungs[-1] = 2 * rungs[-2] - rungs[-3]
-        rungs[0] = -rungs[-1]
-    edges = np.concatenate(([-np.inf], (rungs[:-1] + rungs[1:]) / 2, [np.inf, np.nan]))
-    rank = np.searchsorted(ladder, values)
-    least = np.where(np.isnan(values), np.nan, edges[rank])
-    return xp.asarray(least), xp.asarray(edges[rank + 1])
-
-
-@dataclass(frozen=True)
-class Expected:
-    exact: Array
-    # Bounds the error before the output is rounded, in units of the arithmetic's roundoff.
-    sensitivity: Array | float = 0.0
-
-
-@dataclass(frozen=True)
-class Arithmetic:
-    roundoff: float = FLOAT32_ROUNDOFF
-    underflow: float = 0.0  # An absolute error on top.
-
-
-class MatrixReference:
-    """Holds each output to the rounding of some number within the bound of the exact result."""
-
-    def __init__(
-        self,
-        compute: Compute,
-        shape: tuple[int, ...],
-        expect: Callable[[Tile], Expected],
-        scale_rounding: str = "floor",
-    ) -> None:
-        self._shape = shape
-        self._scale_rounding = scale_rounding
-        tiles = compute.tiles(math.prod(shape[:-1]), shape[-1])
-        self._expectations = compute.remembering(expect, tiles)
-
-    def judge(self, output: Matrix, arithmetic: Arithmetic) -> Accuracy:
-        relative = pooled_error(
-            self._expectations.map(
-                lambda tile, expected: self._judge_tile(
-                    output.tile(tile), expected, arithmetic, tile
-                )
-            )
-        )
-        # Correct rounding alone stays under one roundoff, but for what saturates or underflows.
-        rounding_error = 2.0 ** -(output.format.mantissa_bits + 1)
-        return Accuracy(relative, relative > max(rounding_error, INACCURATE_ABOVE))
-
-    def _judge_tile(
-        self, output: Matrix, expected: Expected, arithmetic: Arithmetic, tile: Tile
-    ) -> tuple[float, float]:
-        xp, exact = output.xp, expected.exact
-        bound = expected.sensitivity * arithmetic.roundoff + arithmetic.underflow
-        actual = output.values()
-        if output.format.scaling == "block":
-            self._judge_scales(output, exact, bound, tile)
-        if output.format.bits == 32:
-            passed = xp.abs(actual - exact) <= bound
-        else:
-            passed = self._rounds_to(output, exact - bound, exact + bound, tile)
-        if not passed.all():
-            passed |= self._special_values_agree(output, actual, exact)
-            if bad := first_false(xp, passed):
-                raise wrong_element(
-                    self._index(tile, *bad), f"{float(exact[bad]):.9g}", f"{float(actual[bad]):.9g}"
-                )
-        return squared_errors(xp, actual, exact)
-
-    def _rounds_to(self, output: Matrix, low: Array, high: Array, tile: Tile) -> Array:
-        codes = output.unpacked()
-        if codes.shape[1] > output.width and (
-            bad := first_false(output.xp, codes[:, output.width :] == 0)
-        ):
-            raise Mismatch(f"the padding of row {tile[0].start + bad[0]} is not zero")
-        codes = codes[:, : output.width].astype(np.intp)
-        least, greatest = (
-            edges.take(codes) for edges in _rounding_intervals(output.format, output.xp)
-        )
-        if output.format.scaling:
-            factors = output.factors()
-            least, greatest = least * factors, greatest * factors
-        return (least <= high) & (low <= greatest)
-
-    def _special_values_agree(self, output: Matrix, actual: Array, exact: Array) -> Array:
-        xp = output.xp
-        overflowed = xp.isinf(actual) & (actual == exact.astype(np.float32))
-        # A NaN scale has been checked already, and makes its whole block NaN.
-        in_nan_block = xp.isnan(output.factors()) if output.format.scaling == "block" else False
-        return overflowed | (xp.isnan(actual) & xp.isnan(exact)) | in_nan_block
-
-    def _judge_scales(self, output: Matrix, exact: Array, bound: Array, tile: Tile) -> None:
-        xp = output.xp
-        magnitudes = xp.abs(exact)
-        lowest, highest = (
-            scale_codes(xp, output.format, block_peaks(xp, edge), self._scale_rounding)
-            for edge in (xp.maximum(magnitudes - bound, 0), magnitudes + bound)
-        )
-        if bad := first_false(xp, (lowest <= output.scales) & (output.scales <= highest)):
-            raise Mismatch(
-                f"the block scale at index {self._index(tile, bad[0], bad[1] * BLOCK)}: "
-                f"expected {int(highest[bad])}, actual {int(output.scales[bad])}"
-            )
-
-    def _index(self, tile: Tile, row: int, column: int) -> list[int]:
-        return [tile[0].start + row, tile[1].start + column][-len(self._shape) :]
+        error_norm, exact = _norm(xp, xp.where(finite, error, 0)), xp.where(finite, exact, 0)
+    exact_norm = _norm(xp, exact)
+    return _Norms(error_norm, exact_norm, accurate_share * exact_norm)

@@ -1,53 +1,69 @@
-"""Checking one call of a kernel against the reference."""
+"""One dataset in a group's buffers, and the verdict on what kernels make of it."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
-from kernelmark.backends.base import Backend
-from kernelmark.backends.buffers import Dataset
-from kernelmark.ops.contract import Accuracy, Mismatch, Operation
+import numpy as np
+
+from kernelmark.backends.buffers import Buffer, Buffers
+from kernelmark.model.errors import Mismatch
+from kernelmark.model.formats import Array
+from kernelmark.ops.compute import Compute
+from kernelmark.ops.contract import Operation
+from kernelmark.verify import guards
+from kernelmark.verify.judge import Accuracy, Judge
 
 # The first is NaN in every float format. An element left unwritten cannot be right under both.
 POISON_BEFORE, POISON_AFTER = 0xFF, 0x7B
 
 
 class Verifier:
-    """Fills the dataset for `op`, and judges what kernels make of it."""
-
-    def __init__(self, op: Operation, dataset: Dataset, backend: Backend, seed: int) -> None:
-        self._op, self._dataset, self._backend, self._seed = op, dataset, backend, seed
-        self.refill()
-        self._judge = op.reference(dataset.arrays(dataset.inputs), backend.compute(seed))
+    def __init__(self, op: Operation, buffers: Buffers, compute: Compute) -> None:
+        """Fills the buffers with the data of `op`."""
+        self._op, self._buffers, signature = op, buffers, buffers.signature
+        # CuPy lacks most of ml_dtypes' types, so their arrays are made and judged as host copies.
+        has_dtype = buffers.memory.has_dtype
+        self._is_copied = not all(has_dtype(t.dtype_name) for t in signature.arrays.values())
+        self._device = compute.xp
+        self._compute = Compute(seed=compute.seed) if self._is_copied else compute
+        self._inputs = self._arrays(buffers.inputs, signature.inputs)
+        self.fill()
+        self._judge = Judge(op, self._inputs, self._compute)
         # Right kernels often agree bit for bit, with each other and with their earlier selves.
         self._accepted: dict[object, Accuracy] = {}
 
-    def refill(self) -> None:
-        self._backend.rest()
-        self._dataset.fill(self._op, self._seed)
+    def _arrays(self, buffers: Mapping[str, Buffer], names: Mapping[str, object]) -> list[Array]:
+        def array(buffer: Buffer) -> Array:
+            own = buffer.array(self._buffers.checked_slot)
+            return own.get().view(buffer.tensor.dtype) if self._is_copied else own
 
-    def check(self, call: Callable[[], object], rounding: str, poison: int) -> Accuracy:
-        """Raises Mismatch. Whatever happens, the next kernel gets clean data."""
-        dataset = self._dataset
-        dataset.poison(poison)
-        try:
-            call()
-        finally:
-            if damage := self._backend.is_healthy() and self.damage():
-                self.refill()
-        if damage:
-            raise Mismatch(damage)
-        key = (dataset.fingerprint_outputs(), rounding)
+        return [array(buffers[name]) if name in buffers else None for name in names]
+
+    def fill(self) -> None:
+        """Writes the data, or writes it again after a kernel has damaged it."""
+        buffers = self._buffers
+        self._op.fill(self._inputs, self._compute)
+        for name, array in zip(buffers.signature.inputs, self._inputs, strict=True):
+            if buffer := buffers.inputs.get(name):
+                if self._is_copied:
+                    buffer.contents[-1] = self._device.asarray(array.reshape(-1).view(np.uint8))
+                if buffers.ring.slots > 1:
+                    buffer.contents[:-1] = buffer.contents[-1].copy()
+        guards.set_guards(buffers)
+        self.inputs_fingerprint = guards.fingerprint_inputs(buffers)
+
+    def find_damage(self) -> str | None:
+        return guards.find_damage(self._buffers, self.inputs_fingerprint)
+
+    def judge(self, rounding: str, poison: int) -> Accuracy:
+        """The outputs of the call just made, which held `poison` before it. Raises Mismatch."""
+        buffers = self._buffers
+        key = (buffers.fingerprint_outputs(), rounding)
         if key not in self._accepted:
-            self._accepted[key] = self._accept(rounding, poison)
+            outputs = self._arrays(buffers.outputs, buffers.signature.outputs)
+            try:
+                self._accepted[key] = self._judge(outputs, rounding)
+            except Mismatch as mismatch:
+                if all((b.contents[-1] == poison).all() for b in buffers.outputs.values()):
+                    raise Mismatch(f"never wrote its output; {mismatch}") from None
+                raise
         return self._accepted[key]
-
-    def damage(self) -> str | None:
-        self._backend.rest()
-        return self._dataset.damage()
-
-    def _accept(self, rounding: str, poison: int) -> Accuracy:
-        try:
-            return self._judge(self._dataset.arrays(self._dataset.outputs), rounding)
-        except Mismatch as mismatch:
-            if self._dataset.is_still_poisoned(poison):
-                raise Mismatch(f"never wrote its output; {mismatch}") from None
-            raise

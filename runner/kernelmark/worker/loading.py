@@ -1,58 +1,71 @@
 """Turning a kernel's description into something that a worker can call."""
 
 import ctypes
-import sys
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from kernelmark import _core
-from kernelmark.backends import interop
-from kernelmark.backends.base import Backend, Unavailable
+from kernelmark.backends.base import Inventory
 from kernelmark.backends.loops import Entry, NativeEntry, PythonEntry
-from kernelmark.build import compiler
-from kernelmark.model.case import Kernel, Native, Peer, UserSource
-from kernelmark.ops.contract import Operation
-from kernelmark.system import machine
-from kernelmark.worker import redirect, user_code
+from kernelmark.model.case import OperationSpec
+from kernelmark.model.errors import Unavailable
+from kernelmark.model.kernel import Native, Peer, UserFunction
+from kernelmark.model.signature import Signature
+from kernelmark.ops.family import built_in_family
+from kernelmark.worker import user_code
 
 
-def prepare(kernel: Kernel, backend: Backend) -> Path | None:
-    """The slow steps, which no timeout covers. Returns the library built from a source file."""
-    code = kernel.code
-    if isinstance(code, UserSource):
-        return compiler.build(code, machine.cpu_features() + backend.inventory.facts["model"])
-    if not isinstance(code, Native):
-        interop.import_library(code.arrays)
-    return None
+@dataclass(frozen=True)
+class Compiled:
+    """A user's source file, once it has been built."""
+
+    library: Path
+    source_name: str
 
 
-def load(kernel: Kernel, library: Path | None, op: Operation, backend: Backend) -> Entry:
-    code = kernel.code
+Loadable = Native | Peer | UserFunction | Compiled
+
+
+def native_address(code: Native, inventory: Inventory) -> int:
+    if isinstance(address := inventory.natives[code.op, code.variant], str):
+        raise Unavailable(address)
+    return address
+
+
+def load(code: Loadable, op: OperationSpec, inventory: Inventory) -> Entry:
+    signature = op.signature
     if isinstance(code, Peer):
-        return PythonEntry(code.build(op), code.arrays)
+        return PythonEntry(code.build(built_in_family(op.built_in).make(op.params)), code.arrays)
     if isinstance(code, Native):
-        address = backend.inventory.natives[code.op, code.variant]
-        if isinstance(address, str):
-            raise Unavailable(address)
-        return NativeEntry(address, op.ints(), op.reals())
-    # Loading a library built with -ffast-math may turn off subnormals, for the reference too.
-    with _core.FloatingPointGuard():
-        if isinstance(code, UserSource):
-            return NativeEntry(_entry_point(library, code.path), op.ints(), op.reals())
-        # A kernel may import at any time, and must leave no __pycache__ in the user's tree.
-        sys.dont_write_bytecode = True
-        found = user_code.resolve(code.reference)
-    if isinstance(code.reference.place, str):
-        redirect.check_module(code.reference.place)
-    if callable(found):
-        return PythonEntry(found, code.arrays)
-    return NativeEntry(_core.capsule_address(found), op.ints(), op.reals())
+        address = native_address(code, inventory)
+    elif isinstance(code, Compiled):
+        address = _entry_point(code)
+    elif callable(found := user_code.resolve(code.symbol)):
+        return PythonEntry(_with_scalars(found, signature), code.arrays)
+    else:
+        address = _core.capsule_address(found)
+    return NativeEntry(address, signature.ints, signature.reals)
 
 
-def _entry_point(library: Path | None, source: Path) -> int:
-    function = getattr(ctypes.CDLL(str(library)), "kernelmark_kernel", None)
+def _entry_point(code: Compiled) -> int:
+    function = getattr(ctypes.CDLL(str(code.library)), "kernelmark_kernel", None)
     if function is None:
         raise LookupError(
-            f"{source.name} must include <kernelmark.h> and define "
+            f"{code.source_name} must include <kernelmark.h> and define "
             "`const char* kernelmark_kernel(const km_call* call)`"
         )
     return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+def _with_scalars(function: Callable[..., object], signature: Signature) -> Callable[..., object]:
+    """A function gets the scalars that it asks for by name, after its arrays."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return function  # Most compiled functions do not say what they take.
+    asked = (p.name for p in parameters[len(signature.arguments) :] if p.default is p.empty)
+    scalars = {name: signature.scalars[name] for name in asked if name in signature.scalars}
+    return functools.partial(function, **scalars) if scalars else function

@@ -1,111 +1,184 @@
 """The supervisor's handle on one worker process."""
 
+from __future__ import annotations
+
 import contextlib
 import os
+import select
 import signal
 import socket
-import subprocess
-import sys
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from kernelmark.backends import BACKENDS
-from kernelmark.system import installed, machine
-from kernelmark.worker.protocol import Status
+from kernelmark.model.errors import CaseFailed
+from kernelmark.worker import templates
+from kernelmark.worker.file_versions import changed_message
+from kernelmark.worker.serving import Reply, Request, Server, Start
 
-# These would overrule the worker's own choice of threads and CPUs.
-_DROPPED_VARIABLES = (
-    "GOMP_CPU_AFFINITY",
-    "KMP_AFFINITY",
-    "OMP_DYNAMIC",
-    "OMP_NUM_THREADS",
-    "OMP_PLACES",
-    "OMP_PROC_BIND",
-    "OMP_THREAD_LIMIT",
-)
-_DEFAULT_VARIABLES = {
-    # Idle pools spin long enough to bridge calls, but not into the next kernel's sample.
-    "GOMP_SPINCOUNT": "10000",
-    "KMP_BLOCKTIME": "1",
-    "OPENBLAS_THREAD_TIMEOUT": "20",
-    # Peers get the warm allocator of a long-running program: temporaries cost no page faults.
-    "GLIBC_TUNABLES": (
-        f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**62}:glibc.malloc.hugetlb=1"
-    ),
-    # torch.compile's pool of compiler processes would start up while kernels are timed.
-    "TORCHINDUCTOR_COMPILE_THREADS": "1",
-    "PYTHONUNBUFFERED": "1",
-}
+ServerType = TypeVar("ServerType", bound=Server)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# Seldom, since each look takes a core from the kernel.
+_POLL_SECONDS = 0.25
 
 
-class WorkerDied(Exception):
-    """The message says how."""
+class Shared:
+    """What all the workers of one run have in common."""
+
+    def __init__(self) -> None:
+        self.folder = Path.cwd()
+        self.versions: dict[str, bytes | str | None] = {}
+        self.version_log: list[str] = []  # Paths, in the order in which they were noted.
+        self.live: set[Worker[Any]] = set()
+        self.running: set[Worker[Any]] = set()
+        self.ended_cpu_seconds = 0.0
+        self.on_wait: Callable[[], None] = lambda: None
+
+    def note_version(self, path: str, version: bytes | str | None) -> None:
+        """Raises CaseFailed if two workers have read different versions at the same moment."""
+        first = self.versions.get(path, version)
+        if type(first) is type(version) and first != version:
+            raise CaseFailed("error", changed_message(path))
+        if first is not None or path not in self.versions:
+            self.versions[path] = version
+            self.version_log.append(path)
 
 
-def _environment() -> dict[str, str]:
-    inherited = {key: value for key, value in os.environ.items() if key not in _DROPPED_VARIABLES}
-    return _DEFAULT_VARIABLES | inherited | {"PYTHONPATH": os.pathsep.join(sys.path)}
+class Worker(Generic[ServerType]):
+    """A crash, a hang or an exception in a call comes out as CaseFailed."""
 
-
-def variables_for(backend: str, device: int | None) -> dict[str, str]:
-    """What a worker for this device needs beyond the usual environment."""
-    variables = BACKENDS[backend].environment(device)
-    if folder := installed.runtime_folder(backend):
-        folders = filter(None, (folder, os.environ.get("LD_LIBRARY_PATH")))
-        variables["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
-    return variables
-
-
-class Worker:
-    def __init__(self, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        server: ServerType,
+        shared: Shared,
+        variables: Mapping[str, str],
+        libraries: Sequence[str],
+    ) -> None:
+        self._shared, self._versions_sent = shared, 0
+        self._template = templates.template_for(variables, libraries)
         ours, theirs = socket.socketpair()
-        shared = os.memfd_create("kernelmark-status")
-        os.ftruncate(shared, Status.SIZE)
-        self.status = Status(shared)
-        descriptors = (theirs.fileno(), shared)
-        arguments = (os.getpid(), *descriptors)
-        # OMP_PROC_BIND narrows this thread to one CPU, and the worker would inherit that.
-        affinity = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, machine.cpus())
-        try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "kernelmark.worker.main", *map(str, arguments)],
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # What kernels print must stay out of results on standard output.
-                pass_fds=descriptors,
-                env={**_environment(), **variables},
-                start_new_session=True,  # Out of Ctrl-C's reach, and killed with its children.
-            )
-        finally:
-            os.sched_setaffinity(0, affinity)
-            theirs.close()
-            os.close(shared)
-        self._pipe = Connection(ours.detach())
+        with ours, theirs:
+            try:
+                self.pid = self._template.fork(theirs)
+            except templates.TemplateDied as death:
+                raise CaseFailed("crashed", str(death)) from None
+            self._connection = Connection(ours.detach())
+        self._poller = select.poll()
+        self._poller.register(self._connection, select.POLLIN)
+        shared.live.add(self)
+        shared.running.add(self)
+        self._send(Start(server, templates.environment(variables), shared.folder))
 
-    def send(self, request: object) -> None:
-        # If the worker is dead, `receive` says how it died.
-        with contextlib.suppress(ConnectionError):
-            self._pipe.send(request)
+    @property
+    def is_alive(self) -> bool:
+        return self in self._shared.live
 
-    def receive(self, seconds: float | None) -> object:
-        """The next message, or None if none comes in time."""
-        with contextlib.suppress(EOFError, ConnectionError):
-            if self._pipe.poll(seconds):
-                return self._pipe.recv()
-            # A child of the kernel's may hold the pipe open after the worker has gone.
-            if self._process.poll() is None:
-                return None
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(timeout=5)
-        self.kill()
-        code = self._process.returncode
-        if code >= 0:
-            raise WorkerDied(f"the process exited with code {code}")
-        hint = "; out of memory?" if -code == signal.SIGKILL else ""
-        raise WorkerDied(f"{signal.strsignal(-code)} (signal {-code}){hint}")
+    def _signal(self, number: signal.Signals) -> None:
+        # The pid cannot be another process's, since the template has yet to reap it.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+
+    def _send(self, message: object) -> None:
+        # If the worker is dead, `result` says how it died.
+        with contextlib.suppress(OSError):
+            self._connection.send(message)
+
+    def begin(
+        self,
+        method: Callable[Concatenate[ServerType, Arguments], object],
+        *arguments: Arguments.args,
+        **unused: Arguments.kwargs,
+    ) -> None:
+        """Starts a call beside whatever else is running. `result` waits for it."""
+        shared = self._shared
+        if self not in shared.running and self.is_alive:
+            shared.running.add(self)
+            self._signal(signal.SIGCONT)
+        unsent = {path: shared.versions[path] for path in shared.version_log[self._versions_sent :]}
+        self._versions_sent = len(shared.version_log)
+        self._send(Request(method.__name__, arguments, unsent))
+
+    def call(
+        self,
+        timeout: float,
+        method: Callable[Concatenate[ServerType, Arguments], Result],
+        *arguments: Arguments.args,
+        **unused: Arguments.kwargs,
+    ) -> Result:
+        """The others are paused first, so that no thread of theirs takes a core from this one."""
+        for other in self._shared.running - {self}:
+            other._signal(signal.SIGSTOP)
+        self._shared.running &= {self}
+        self.begin(method, *arguments, **unused)
+        result: Result = self.result(timeout)
+        return result
+
+    def result(self, timeout: float) -> Any:
+        reply = self._receive(timeout)
+        if not reply.is_usable:
+            self.close()
+        for path, version in reply.new_versions.items():
+            self._shared.note_version(path, version)
+        if reply.error:
+            raise reply.error
+        return reply.value
+
+    def _receive(self, timeout: float) -> Reply:
+        deadline = time.monotonic() + timeout
+        while self.is_alive:
+            if self._poller.poll(1000 * min(_POLL_SECONDS, timeout)):
+                with contextlib.suppress(EOFError, ConnectionError):
+                    reply: Reply = self._connection.recv()
+                    return reply
+                break
+            # A child of the kernel's may hold the connection open after the worker has gone.
+            if self._status()[:1] in ([], ["Z"]):
+                break
+            if time.monotonic() > deadline:
+                self.close()
+                raise CaseFailed("timeout", f"no answer in {timeout:g} s")
+            self._shared.on_wait()
+        raise CaseFailed("crashed", _describe_exit(self.close()))
+
+    def _status(self) -> list[str]:
+        """The fields of /proc/PID/stat that follow the name."""
+        with contextlib.suppress(OSError):
+            return Path(f"/proc/{self.pid}/stat").read_text("latin-1").rpartition(")")[2].split()
+        return []
+
+    def cpu_seconds(self) -> float:
+        return sum(map(int, self._status()[11:15])) / os.sysconf("SC_CLK_TCK")
 
     def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        self._pipe.close()
+        """Without waiting, so that several can end at once. `close` must follow."""
+        if self.is_alive:
+            self._signal(signal.SIGKILL)
+
+    def close(self) -> int:
+        """Ends the process and its children, and gives its exit code."""
+        code = -signal.SIGKILL.value
+        if self.is_alive:
+            self._shared.live.remove(self)
+            self._shared.running.discard(self)
+            with contextlib.suppress(templates.TemplateDied), self._connection:
+                code, cpu_seconds = self._template.end(self.pid)
+                self._shared.ended_cpu_seconds += cpu_seconds
+        return code
+
+
+def close_all(workers: Sequence[Worker[Any]]) -> None:
+    for worker in workers:
+        worker.kill()
+    for worker in workers:
+        worker.close()
+
+
+def _describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"the process exited with code {code}"
+    hint = "; out of memory?" if -code == signal.SIGKILL else ""
+    return f"{signal.strsignal(-code)} (signal {-code}){hint}"

@@ -3,20 +3,12 @@
 import importlib.abc
 import importlib.machinery
 import importlib.util
-import json
-import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from kernelmark.backends.base import Unavailable
-
-_VARIABLE = "KERNELMARK_REDIRECT"
-
-
-def variables(root: Path, copy: Path) -> dict[str, str]:
-    return {_VARIABLE: json.dumps([str(root), str(copy)])}
+from kernelmark.model.errors import Unavailable
 
 
 def earlier_path(path: Path, root: Path, copy: Path) -> Path | None:
@@ -29,11 +21,6 @@ def earlier_path(path: Path, root: Path, copy: Path) -> Path | None:
     ):
         return copy / real.relative_to(root)
     return None
-
-
-def _trees() -> list[Path]:
-    """The root and its copy, or nothing in a usual worker."""
-    return list(map(Path, json.loads(os.environ.get(_VARIABLE, "[]"))))
 
 
 class _Finder(importlib.abc.MetaPathFinder):
@@ -59,22 +46,11 @@ class _Finder(importlib.abc.MetaPathFinder):
         return spec
 
 
-def install() -> None:
-    if trees := _trees():
-        sys.meta_path.insert(0, _Finder(*trees))
+def install(root: Path, copy: Path) -> None:
+    sys.meta_path.insert(0, _Finder(root, copy))
 
 
-def check_module(name: str) -> None:
+def check_module(name: str, copy: Path) -> None:
     """Refuses a kernel's module that would be the very same on both sides."""
-    if trees := _trees():
-        file, (_, copy) = Path(sys.modules[name].__file__ or ""), trees
-        if not file.is_relative_to(copy):
-            raise Unavailable(f"{name} comes from {file}, which is not in that revision")
-
-
-def check_includes(files: Iterable[Path]) -> None:
-    """Refuses a build that has found its way to a changed file in the working tree."""
-    for file in files if (trees := _trees()) else ():
-        earlier = earlier_path(file, *trees)
-        if earlier and earlier.is_file() and earlier.read_bytes() != file.read_bytes():
-            raise Unavailable(f"its build reads the working tree's {file}; use a relative path")
+    if not (file := Path(sys.modules[name].__file__ or "")).is_relative_to(copy):
+        raise Unavailable(f"{name} comes from {file}, which is not in that revision")

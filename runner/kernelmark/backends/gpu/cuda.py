@@ -10,18 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from kernelmark.backends.base import Backend, Inventory, Timer, Unavailable
-from kernelmark.backends.buffers import COLD_CACHE_MULTIPLE, Dataset
+from kernelmark.backends.base import Backend, Inventory
+from kernelmark.backends.buffers import COLD_CACHE_MULTIPLE, Buffers
+from kernelmark.backends.gpu.fingerprint import fingerprint
 from kernelmark.backends.gpu.graph_timer import MOST_CALLS, GraphTimer
 from kernelmark.backends.gpu.health import GpuHealth
 from kernelmark.backends.loops import Entry
+from kernelmark.backends.memory import Block
+from kernelmark.backends.timer import Timer
+from kernelmark.model import dtypes
+from kernelmark.model.errors import Unavailable
 from kernelmark.model.formats import Array
 from kernelmark.ops.compute import Compute
+from kernelmark.system.installed import GPU_NOT_BUILT
+
+_PAGE_BYTES = 2 << 20
 
 
 class CudaBackend(Backend):
-    module_name = "kernelmark._cuda"
-    not_built = "built without CUDA; put nvcc on the PATH and install again"
+    name = "cuda"
     maker = "NVIDIA"
     default_cache = "cold"
     alignment = 256
@@ -30,10 +37,13 @@ class CudaBackend(Backend):
     shortest_slice = 2e-3
     usual_slice = 2e-3
     usual_bytes_per_second = 1e11
+    is_judged_on_host = False
+    libraries = ("cupy",)
+    process_bytes = 768 << 20  # A context, and the bytes that sweep the cache.
 
     def __init__(self) -> None:
         try:
-            self.module = importlib.import_module(self.module_name)
+            self.module = importlib.import_module(f"kernelmark._{self.name}")
         except ImportError as error:
             raise Unavailable(
                 f"its module does not load ({error}); put that library on LD_LIBRARY_PATH"
@@ -47,6 +57,7 @@ class CudaBackend(Backend):
         if cupy.cuda.runtime.is_hip != (self.maker == "AMD"):
             raise Unavailable(f"this CuPy is not for {self.maker} GPUs; uninstall it, and {remedy}")
         self.cupy = cupy
+        self._attached: list[int] = []
         facts = {
             "model": device["name"],
             "runtime": self._show_version(device["runtime_version"]),
@@ -75,37 +86,46 @@ class CudaBackend(Backend):
 
     @classmethod
     def inventory_without_runtime(cls) -> Inventory | None:
-        if importlib.util.find_spec(cls.module_name) is None:
-            return Inventory(cls.not_built)
+        if importlib.util.find_spec(f"kernelmark._{cls.name}") is None:
+            return Inventory(GPU_NOT_BUILT[cls.name])
         return None
 
     def compute(self, seed: int) -> Compute:
         return Compute(self.cupy, chunk=1 << 23, seed=seed, cache_bytes=2 << 30)
 
-    def allocate(self, size: int) -> tuple[Array, int]:
-        array = self.cupy.empty(size, np.uint8)
-        return array, array.data.ptr
+    def _block(self, memory: Any, size: int, handle: bytes) -> Block:
+        array = self.cupy.ndarray(size, np.uint8, self.cupy.cuda.MemoryPointer(memory, 0))
+        return Block(array, memory.ptr, handle)
+
+    def allocate(self, size: int) -> Block:
+        try:
+            # Not from CuPy's pool, and in whole pages: a handle stands for a whole allocation.
+            memory = self.cupy.cuda.Memory(-(-size // _PAGE_BYTES) * _PAGE_BYTES)
+        except self.cupy.cuda.runtime.CUDARuntimeError as error:
+            raise MemoryError(str(error)) from None
+        return self._block(memory, size, self.cupy.cuda.runtime.ipcGetMemHandle(memory.ptr))
+
+    def attach(self, handle: bytes, size: int) -> Block:
+        self._attached.append(address := self.cupy.cuda.runtime.ipcOpenMemHandle(handle))
+        return self._block(self.cupy.cuda.UnownedMemory(address, size, None), size, handle)
+
+    def has_dtype(self, name: str) -> bool:
+        return name == "bfloat16" or dtypes.is_numpys_own(name)
 
     def fingerprint(self, data: Array) -> object:
-        words, odd, total = data.view(np.uint64), np.uint64(0x9E3779B97F4A7C15), 0
-        for span in self.compute(seed=0).spans(len(words)):
-            mixed = words[span] + self.cupy.arange(span.start, span.stop, dtype=np.uint64) * odd
-            for _ in range(2):
-                mixed = (mixed ^ mixed >> np.uint64(32)) * odd
-            total = total + (mixed ^ mixed >> np.uint64(32)).sum()
-        return int(total)
+        return fingerprint(self.cupy, data)
 
-    def timer(self, entry: Entry, dataset: Dataset, threads: int) -> Timer:
-        return GraphTimer(self, entry, dataset)
+    def timer(self, entry: Entry, buffers: Buffers, threads: int) -> Timer:
+        return GraphTimer(self, entry, buffers)
 
     @functools.cached_property
-    def _bystander(self) -> Array:
+    def _sweep_buffer(self) -> Array:
         """Bytes to sweep the cache with, followed by a word for the limit kernel's scratch."""
         return self.cupy.zeros(COLD_CACHE_MULTIPLE * self.inventory.cache_bytes + 16, np.uint8)
 
     def evict_cache(self, stream: int) -> None:
-        start, size = self._bystander.data.ptr, len(self._bystander) - 16
-        sweep, device = self.module.KERNELS["read_limit", "256x4"], self._bystander.device.id
+        start, size = self._sweep_buffer.data.ptr, len(self._sweep_buffer) - 16
+        sweep, device = self.module.KERNELS["read_limit", "256x4"], self._sweep_buffer.device.id
         self.module.call(sweep, (start,), (), (size,), (), device, stream, start + size)
 
     @functools.cached_property
@@ -114,25 +134,19 @@ class CudaBackend(Backend):
 
         def ping() -> None:
             word.fill(0)
-            self.rest()
+            self.wait()
 
         return GpuHealth(ping, word.device.pci_bus_id)
 
     def hazards(self) -> list[str]:
         return self._health.hazards()
 
-    def rest(self) -> None:
+    def wait(self) -> None:
         self.module.synchronize()
 
     def release_memory(self) -> None:
+        while self._attached:
+            self.cupy.cuda.runtime.ipcCloseMemHandle(self._attached.pop())
         self.cupy.get_default_memory_pool().free_all_blocks()
         if torch := sys.modules.get("torch"):
             torch.cuda.empty_cache()
-
-    def is_healthy(self) -> bool:
-        # After an illegal access, every call in the process fails.
-        try:
-            self.module.synchronize()
-        except RuntimeError:
-            return False
-        return True

@@ -5,23 +5,28 @@ from __future__ import annotations
 import contextlib
 import math
 import sys
-import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from kernelmark import _core
-from kernelmark.backends.base import Sample, Timer
-from kernelmark.backends.buffers import Dataset
+from kernelmark.backends.buffers import Buffers
 from kernelmark.backends.loops import Entry, PythonEntry, PythonLoop, bind
-
-if TYPE_CHECKING:
-    from kernelmark.backends.gpu.cuda import CudaBackend
+from kernelmark.backends.timer import Sample, Timer
 
 MOST_CALLS = 2048
 _UNWRITTEN = 0x5A
 _DEFAULT_STREAM = 0
+
+
+class Gpu(Protocol):
+    cupy: Any
+    module: Any
+
+    def wait(self) -> None: ...
+
+    def evict_cache(self, stream: int) -> None: ...
 
 
 class GraphTimer(Timer):
@@ -30,18 +35,18 @@ class GraphTimer(Timer):
 
     is_on_host = False
 
-    def __init__(self, backend: CudaBackend, entry: Entry, dataset: Dataset) -> None:
-        self._backend, self._dataset = backend, dataset
+    def __init__(self, backend: Gpu, entry: Entry, buffers: Buffers) -> None:
+        self._backend, self._buffers = backend, buffers
         self._uses_torch = isinstance(entry, PythonEntry) and entry.arrays == "torch.cuda"
         # The default stream cannot be captured. CuPy and torch reuse freed memory only on the
         # stream that freed it, so nothing else is given the temporaries that this graph uses.
         self._capture_stream = backend.cupy.cuda.Stream(non_blocking=True)
         self._scratch = backend.cupy.zeros(_core.SCRATCH_BYTES, np.uint8)
-        self._loop = bind(entry, dataset, 1, _DEFAULT_STREAM, self._scratch.data.ptr)
+        self._loop = bind(entry, buffers, 1, _DEFAULT_STREAM, self._scratch.data.ptr)
         self._captured_loop = self._loop
         if not isinstance(entry, PythonEntry):
             stream = self._capture_stream.ptr
-            self._captured_loop = bind(entry, dataset, 1, stream, self._scratch.data.ptr)
+            self._captured_loop = bind(entry, buffers, 1, stream, self._scratch.data.ptr)
         self._graph: Any = None
         self._graph_calls = 0
 
@@ -56,11 +61,11 @@ class GraphTimer(Timer):
 
     def _time_on_host(self, slot: int, calls: int) -> Sample:
         self._prepare_arguments(slot, calls)
-        self._backend.rest()
+        self._backend.wait()
         sample = self._loop.run(slot, calls)
-        start = time.perf_counter()
-        self._backend.rest()
-        return sample._replace(seconds=sample.seconds + time.perf_counter() - start)
+        start = _core.now()
+        self._backend.wait()
+        return sample._replace(seconds=sample.seconds + _core.now() - start)
 
     def _prepare_arguments(self, slot: int, calls: int) -> None:
         """Handing an array to torch may synchronise, which a capture forbids."""
@@ -68,18 +73,18 @@ class GraphTimer(Timer):
             self._loop.argument_ring(slot, calls)
 
     def call(self) -> Sample:
-        self._dataset.refresh()
-        sample = self._time_on_host(self._dataset.checked_slot, 1)
+        self._buffers.refresh()
+        sample = self._time_on_host(self._buffers.checked_slot, 1)
         self._loop.store_result()
         return sample
 
     def _capture(self, calls: int) -> None:
-        slot = self._dataset.checked_slot
+        slot = self._buffers.checked_slot
         self._prepare_arguments(slot, calls)
-        self._dataset.poison(_UNWRITTEN)
-        self._dataset.refresh()
-        before = self._dataset.fingerprint_outputs()
-        self._backend.rest()
+        self._buffers.poison(_UNWRITTEN)
+        self._buffers.refresh()
+        before = self._buffers.fingerprint_outputs()
+        self._backend.wait()
         try:
             with self._on_capture_stream():
                 self._graph = self._backend.module.Graph(
@@ -91,40 +96,40 @@ class GraphTimer(Timer):
             # A fault that is not the capture's will come up again when it is timed on the host.
             self._graph = None
         self._graph_calls = calls
-        self._backend.rest()
+        self._backend.wait()
         # Work on another stream is not captured: it runs at once, and would time as nothing.
-        has_escaped = self._dataset.fingerprint_outputs() != before
+        has_escaped = self._buffers.fingerprint_outputs() != before
         if self._graph is None or self._graph.nodes < calls or has_escaped:
             self._graph, self.is_on_host = None, True
             self.note = "timed on the host, call included: it synchronises or uses another stream"
 
     def measure(self, calls: int) -> Sample:
-        ring = self._dataset.ring
+        ring = self._buffers.ring
         calls = min(calls, MOST_CALLS)
         if calls >= ring.slots / 2:
             calls = math.ceil(calls / ring.slots) * ring.slots
-        if self._dataset.op.in_place:
+        if self._buffers.signature.overwritten:
             calls = min(calls, ring.slots)
         if not self.is_on_host and calls != self._graph_calls:
             self._capture(calls)
         # Work already in the queue hides the host's delay, and leaves dirty lines to write back.
-        if self._dataset.op.in_place:
-            self._dataset.refresh()
+        if self._buffers.signature.overwritten:
+            self._buffers.refresh()
         elif self._graph:
             self._graph.enqueue()
         if calls < ring.slots_to_evict:
             self._backend.evict_cache(_DEFAULT_STREAM)
         if not self._graph:
-            return self._time_on_host(self._dataset.checked_slot, calls)
+            return self._time_on_host(self._buffers.checked_slot, calls)
         seconds = self._graph.time()
         return Sample(calls, seconds, seconds)
 
     def replay(self) -> Sample:
         if not self._graph:
             return self.call()
-        if self._dataset.op.returns_number and isinstance(self._loop, PythonLoop):
+        if self._buffers.signature.returns_number and isinstance(self._loop, PythonLoop):
             self._loop.result[...] = math.nan  # type: ignore[index]
-        self._dataset.refresh()
+        self._buffers.refresh()
         seconds = self._graph.time()
         self._loop.store_result()
         return Sample(self._graph_calls, seconds, seconds)

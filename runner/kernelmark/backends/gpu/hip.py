@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from kernelmark.backends.base import Unavailable
 from kernelmark.backends.gpu.cuda import CudaBackend
+from kernelmark.model.errors import Unavailable
 from kernelmark.system.hip_build import AMD_BUILD
 
 
 class HipBackend(CudaBackend):
-    module_name = "kernelmark._hip"
-    not_built = "built without HIP; install ROCm, then this again with KERNELMARK_HIP=amd"
+    name = "hip"
     maker = "AMD" if AMD_BUILD else "NVIDIA"
 
     def _describe_device(self) -> dict[str, Any]:

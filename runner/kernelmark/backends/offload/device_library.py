@@ -8,10 +8,11 @@ from ctypes import c_char_p, c_size_t, c_void_p
 from typing import ClassVar
 
 from kernelmark import _core
-from kernelmark.backends.base import Inventory, Unavailable
-from kernelmark.backends.buffers import Dataset
+from kernelmark.backends.base import Inventory
+from kernelmark.backends.buffers import Buffers
 from kernelmark.backends.loops import NativeEntry, NativeLoop
 from kernelmark.backends.offload.mirrored import DeviceTraits, Launcher, MirroredBackend
+from kernelmark.model.errors import Unavailable
 from kernelmark.model.formats import Array
 from kernelmark.system import installed
 
@@ -99,15 +100,15 @@ class LibraryBackend(MirroredBackend):
         host = c_void_p(_core.address_of(data))
         self._library.call("copy_out", host, c_void_p(address), c_size_t(data.nbytes))
 
-    def rest(self) -> None:
+    def wait(self) -> None:
         self._library.call("wait")
 
-    def launcher(self, entry: NativeEntry, dataset: Dataset) -> Launcher:
+    def launcher(self, entry: NativeEntry, buffers: Buffers) -> Launcher:
         try:
-            NativeLoop(entry, dataset, _REHEARSAL, 0, self._scratch).run(0, 1)
+            NativeLoop(entry, buffers, _REHEARSAL, 0, self._scratch).run(0, 1)
         except RuntimeError as error:
             raise Unavailable(str(error)) from None
-        loop = NativeLoop(entry, dataset, 1, 0, self._scratch)
+        loop = NativeLoop(entry, buffers, 1, 0, self._scratch)
         return lambda slot, calls: functools.partial(loop.run, slot, calls)
 
 

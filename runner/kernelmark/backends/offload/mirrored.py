@@ -9,10 +9,12 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from kernelmark import _core
-from kernelmark.backends.base import Backend, Inventory, Sample, Timer, lead_in
-from kernelmark.backends.buffers import Dataset
+from kernelmark.backends.base import Backend, Inventory
+from kernelmark.backends.buffers import Buffers
 from kernelmark.backends.cpu.backend import CpuBackend
 from kernelmark.backends.loops import Entry, NativeEntry
+from kernelmark.backends.memory import Block
+from kernelmark.backends.timer import Sample, Timer, lead_in
 from kernelmark.model.formats import Array
 from kernelmark.ops.compute import Compute
 
@@ -66,8 +68,8 @@ class MirroredBackend(Backend):
 
     @classmethod
     def environment(cls, device: int | None) -> dict[str, str]:
-        # A variable of its own earns a worker of its own, where no other runtime's threads spin.
-        return {"KERNELMARK_WORKER": cls.__name__}
+        """The device is chosen by its index, and needs no variable."""
+        return {}
 
     @abstractmethod
     def allocate_on_device(self, size: int) -> int:
@@ -84,7 +86,7 @@ class MirroredBackend(Backend):
     def copy_from_device(self, address: int, data: Array) -> None: ...
 
     @abstractmethod
-    def launcher(self, entry: NativeEntry, dataset: Dataset) -> Launcher:
+    def launcher(self, entry: NativeEntry, buffers: Buffers) -> Launcher:
         """Raises Unavailable if the device does not support the kernel."""
 
     def compute(self, seed: int) -> Compute:
@@ -93,10 +95,16 @@ class MirroredBackend(Backend):
     def fingerprint(self, data: Array) -> object:
         return self._host.fingerprint(data)
 
-    def allocate(self, size: int) -> tuple[Array, int]:
-        address = self.allocate_on_device(size)
-        self._mirrors.append(_Mirror(*self._host.allocate(size), address))
-        return self._mirrors[-1].array, address
+    def _mirror(self, block: Block) -> Block:
+        address = self.allocate_on_device(len(block.array))
+        self._mirrors.append(_Mirror(block.array, block.address, address))
+        return block._replace(address=address)
+
+    def allocate(self, size: int) -> Block:
+        return self._mirror(self._host.allocate(size))
+
+    def attach(self, handle: int, size: int) -> Block:
+        return self._mirror(self._host.attach(handle, size))
 
     def _device_address(self, data: Array) -> int:
         start = _core.address_of(data)
@@ -113,9 +121,9 @@ class MirroredBackend(Backend):
         if data.nbytes:
             self.copy_from_device(self._device_address(data), data)
 
-    def timer(self, entry: Entry, dataset: Dataset, threads: int) -> Timer:
+    def timer(self, entry: Entry, buffers: Buffers, threads: int) -> Timer:
         assert isinstance(entry, NativeEntry), "Python kernels take no arrays of this back end"
-        timer = QueueTimer(self.launcher(entry, dataset), self.rest, dataset)
+        timer = QueueTimer(self.launcher(entry, buffers), self.wait, buffers)
         timer.note = "includes the launch" + "; uses every CPU" * self._is_cpu
         return timer
 
@@ -124,19 +132,12 @@ class MirroredBackend(Backend):
             self.free_on_device(self._mirrors.pop().device_address)
         self._host.release_memory()
 
-    def is_healthy(self) -> bool:
-        try:
-            self.rest()
-        except Exception:
-            return False
-        return True
-
 
 class QueueTimer(Timer):
     """The host's clock, from the first launch until the device has finished the last."""
 
-    def __init__(self, launcher: Launcher, wait: Callable[[], None], dataset: Dataset) -> None:
-        self._launcher, self._wait, self._dataset = launcher, wait, dataset
+    def __init__(self, launcher: Launcher, wait: Callable[[], None], buffers: Buffers) -> None:
+        self._launcher, self._wait, self._buffers = launcher, wait, buffers
         self._call_seconds = 0.0
 
     def _time(self, slot: int, calls: int) -> Sample:
@@ -149,12 +150,12 @@ class QueueTimer(Timer):
         return sample
 
     def _advance(self, calls: int) -> Sample:
-        dataset, slot = self._dataset, self._dataset.next_slot
-        dataset.next_slot = (slot + calls) % dataset.ring.slots
+        buffers, slot = self._buffers, self._buffers.next_slot
+        buffers.next_slot = (slot + calls) % buffers.ring.slots
         return self._time(slot, calls)
 
     def call(self) -> Sample:
-        return self._time(self._dataset.checked_slot, 1)
+        return self._time(self._buffers.checked_slot, 1)
 
     def measure(self, calls: int) -> Sample:
         if untimed := lead_in(calls, self._call_seconds):

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from kernelmark import _core
-from kernelmark.backends.base import Inventory, Unavailable
-from kernelmark.backends.buffers import Buffer, Dataset
+from kernelmark.backends.base import Inventory
+from kernelmark.backends.buffers import Buffers
 from kernelmark.backends.loops import NativeEntry
 from kernelmark.backends.offload import opencl_kernels
 from kernelmark.backends.offload.mirrored import DeviceTraits, Launcher, MirroredBackend
 from kernelmark.backends.offload.opencl_kernels import Launch, Operand, Scratch, Target
+from kernelmark.model.errors import Unavailable
 from kernelmark.model.formats import Array
 from kernelmark.system import installed, machine
 
@@ -152,7 +153,7 @@ class OpenclBackend(MirroredBackend):
         buffer, offset = self._locate(address)
         self._cl.enqueue_copy(self._queue, data, buffer, src_offset=offset, is_blocking=True)
 
-    def rest(self) -> None:
+    def wait(self) -> None:
         self._queue.finish()
 
     def _kernel(self, launch: Launch) -> Any:
@@ -179,11 +180,11 @@ class OpenclBackend(MirroredBackend):
             raise Unavailable(
                 f"the device cannot run this kernel in work-groups of {launch.work_group}"
             ) from None
-        self.rest()
+        self.wait()
         kernel.set_args(*places, *map(np.uint64, launch.counts))
         return self._enqueue_arguments(launch, kernel, launch.groups)
 
-    def launcher(self, entry: NativeEntry, dataset: Dataset) -> Launcher:
+    def launcher(self, entry: NativeEntry, buffers: Buffers) -> Launcher:
         plan = self._plans[entry.address]
         assert not isinstance(plan, str)
         scratch: dict[Scratch, Any] = {}
@@ -194,8 +195,7 @@ class OpenclBackend(MirroredBackend):
                 if operand not in scratch:
                     scratch[operand] = self._new_buffer(operand.size)
                 return scratch[operand], np.uint64(0), np.uint64(0)
-            ring: Buffer | None = (dataset.inputs if operand == "input" else dataset.outputs)[0]
-            assert ring
+            (ring,) = (buffers.inputs if operand == "input" else buffers.outputs).values()
             buffer, offset = self._locate(ring.address)
             return buffer, np.uint64(offset), np.uint64(ring.stride)
 
@@ -203,7 +203,7 @@ class OpenclBackend(MirroredBackend):
             self._bind(launch, [part for operand in launch.operands for part in place(operand)])
             for launch in plan(self._target, entry.ints)
         ]
-        return _Replay(self._cl.enqueue_nd_range_kernel, bound, dataset.ring.slots, scratch)
+        return _Replay(self._cl.enqueue_nd_range_kernel, bound, buffers.ring.slots, scratch)
 
 
 class _Replay:

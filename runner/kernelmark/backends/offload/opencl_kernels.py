@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from kernelmark import _core
-from kernelmark.model.case import Value
 from kernelmark.model.formats import FORMATS
-from kernelmark.ops.contract import sized_variant
+from kernelmark.model.values import Value
+from kernelmark.ops.kernel_lists import sized_variant
 from kernelmark.ops.sum import OPENCL_LADDER, WORK_GROUP_SIZES
 
 
@@ -81,18 +81,18 @@ class Walk(NamedTuple):
         return Launch(file, function, defines, groups, work_group, operands, counts)
 
 
-def _ladder(rung: str, work_group: int, target: Target, ints: Sequence[int]) -> Iterator[Launch]:
+def _ladder(step: str, work_group: int, target: Target, ints: Sequence[int]) -> Iterator[Launch]:
     """Each pass leaves one partial sum for each group, until there is one group."""
     count, defines = ints[0], {"WORK_GROUP": work_group}
     values: Operand = "input"
     while True:
-        groups = _ceil_div(count, work_group * OPENCL_LADDER[rung])
-        if rung == "brent":
+        groups = _ceil_div(count, work_group * OPENCL_LADDER[step])
+        if step == "brent":
             most = _GROUPS_PER_UNIT * target.compute_units
             groups = min(groups, most) if values == "input" else 1
         partials = Scratch(4 * groups)
         operands: tuple[Operand, ...] = values, partials, "output"
-        yield Launch("ladder.cl", rung, defines, groups, work_group, operands, (count,))
+        yield Launch("ladder.cl", step, defines, groups, work_group, operands, (count,))
         if groups == 1:
             return
         count, values = groups, partials
@@ -136,17 +136,17 @@ def _limit_walks(target: Target, op: str) -> list[Walk]:
 
 
 def kernels_for(target: Target) -> dict[tuple[str, str], Plan | str]:
-    """For each (op, variant), its plan or its obstacle."""
+    """For each (op, variant), its plan or why it has none."""
     too_large = f"the device's work-groups have at most {target.largest_work_group} items"
     kernels: dict[tuple[str, str], Plan | str] = {
         ("sum", "tuned"): _tuned_sum if target.has_float64 else "the device has no float64",
         ("relu", "tuned"): _tuned_relu,
     }
-    for rung in OPENCL_LADDER:
+    for step in OPENCL_LADDER:
         for size in WORK_GROUP_SIZES:
             fits = size <= target.largest_work_group
-            key = "sum", sized_variant(rung, "work_group", size)
-            kernels[key] = functools.partial(_ladder, rung, size) if fits else too_large
+            key = "sum", sized_variant(step, "work_group", size)
+            kernels[key] = functools.partial(_ladder, step, size) if fits else too_large
     for op in ("read_limit", "copy_limit"):
         for walk in _limit_walks(target, op):
             kernels[op, str(walk)] = functools.partial(_limit, walk)

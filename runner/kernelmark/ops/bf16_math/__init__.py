@@ -11,12 +11,15 @@ import numpy as np
 
 from kernelmark.kernels.bf16 import OPERAND_COUNTS
 from kernelmark.model import values
-from kernelmark.model.case import Kernel, read_with
-from kernelmark.model.formats import FORMATS, Array, Tensor
+from kernelmark.model.case import read_with
+from kernelmark.model.formats import FORMATS, Array
+from kernelmark.model.kernel import Kernel
+from kernelmark.model.signature import Scalar, Tensor
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.contract import Accuracy, Judge, Operation, native, peer
-from kernelmark.ops.matrix import code_values
-from kernelmark.verify.judge import first_false, pooled_error, squared_errors, wrong_element
+from kernelmark.ops.contract import Arrays, Operation
+from kernelmark.ops.expected import Expected, OneOf
+from kernelmark.ops.kernel_lists import native, peer
+from kernelmark.ops.numbers import values_of
 
 _VARIANTS = ("vec1", "vec2", "vec3", "vec4", "vec5", "tuned")
 _LARGEST = FORMATS["bf16"].largest
@@ -98,14 +101,14 @@ class Bf16Math(Operation):
     n: int = read_with(values.count_or_bytes)
     fn: str = read_with(values.Choice(*OPERAND_COUNTS), default="fma")
 
-    def inputs(self) -> Sequence[Tensor]:
-        return [Tensor("bfloat16", (self.n,))] * OPERAND_COUNTS[self.fn]
+    def inputs(self) -> Arrays:
+        return dict.fromkeys("abc"[: OPERAND_COUNTS[self.fn]], Tensor("bfloat16", self.n))
 
-    def outputs(self) -> Sequence[Tensor]:
-        return self.inputs()[:1]
+    def outputs(self) -> Arrays:
+        return {"out": Tensor("bfloat16", self.n)}
 
-    def ints(self) -> tuple[int, ...]:
-        return self.n, list(OPERAND_COUNTS).index(self.fn)
+    def scalars(self) -> dict[str, Scalar]:
+        return {"n": self.n, "fn": list(OPERAND_COUNTS).index(self.fn)}
 
     def _codes(self, xp: Any, count: int, rng: Any) -> Array:
         """Both signs, every mantissa, and magnitudes from 1/16 to 16."""
@@ -119,40 +122,23 @@ class Bf16Math(Operation):
 
         compute.generate(write, compute.spans(self.n))
 
-    def probe(self) -> Operation:
-        return _SpecialValues(self.n, self.fn)
+    def other_datasets(self) -> dict[str, Operation]:
+        return {"special values": _SpecialValues(self.n, self.fn)}
 
-    def reference(self, inputs: Sequence[Array], compute: Compute) -> Judge:
+    def parts(self, compute: Compute) -> list[slice]:
+        return compute.spans(self.n)
+
+    def expect(self, inputs: Sequence[Array], part: slice, compute: Compute) -> list[Expected]:
         xp = compute.xp
-        table = code_values(FORMATS["bf16"], xp)
+        exact = _exact(xp, self.fn, *(values_of(xp, x[part], "bfloat16") for x in inputs))
+        nearest = _nearest(xp, exact) if self.fn == "fma" else exact
 
-        def expect(span: slice) -> tuple[Array, Array]:
-            operands = (table.take(array[span].view(np.uint16)) for array in inputs)
-            exact = _exact(xp, self.fn, *operands)
-            return exact, _nearest(xp, exact) if self.fn == "fma" else exact
+        def tolerance(rounding: str) -> OneOf:
+            if rounding != "library":
+                return OneOf([nearest])
+            return OneOf([nearest, _nearest(xp, exact.astype(np.float32).astype(np.float64))])
 
-        expectations = compute.remembering(expect, compute.spans(self.n))
-
-        def judge(outputs: Sequence[Array], rounding: str) -> Accuracy:
-            def judge_span(span: slice, expected: tuple[Array, Array]) -> tuple[float, float]:
-                exact, wanted = expected
-                actual = table.take(outputs[0][span].view(np.uint16))
-                passed = actual.view(np.int64) == wanted.view(np.int64)
-                if not passed.all():
-                    passed |= xp.isnan(actual) & xp.isnan(wanted)
-                    if rounding == "library":
-                        passed |= actual == _nearest(
-                            xp, exact.astype(np.float32).astype(np.float64)
-                        )
-                if bad := first_false(xp, passed):
-                    raise wrong_element(
-                        [span.start + bad[0]], float(wanted[bad]), float(actual[bad])
-                    )
-                return squared_errors(xp, actual, exact)
-
-            return Accuracy(pooled_error(expectations.map(judge_span)))
-
-        return judge
+        return [Expected(exact, tolerance, (part,))]
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,13 @@ import numpy as np
 
 from kernelmark.model import values
 from kernelmark.model.case import read_with
-from kernelmark.model.formats import FLOAT_FORMATS, FORMATS, Array, Tensor
-from kernelmark.ops.compute import Compute, Tile
-from kernelmark.ops.contract import Judge, Operation, native, peer
-from kernelmark.ops.matrix import Matrix
-from kernelmark.verify.judge import Arithmetic, Expected, MatrixReference
+from kernelmark.model.formats import FLOAT_FORMATS, FORMATS, Array
+from kernelmark.model.signature import Scalar
+from kernelmark.ops.compute import Compute
+from kernelmark.ops.contract import Arrays, Operation
+from kernelmark.ops.expected import Expected, Within
+from kernelmark.ops.kernel_lists import native, peer
+from kernelmark.ops.numbers import values_of
 
 
 def _maximum(xp: Any, op: Relu) -> Callable[..., object]:
@@ -66,29 +68,25 @@ class Relu(Operation):
     n: int = read_with(values.count_or_bytes)
     dtype: str = read_with(values.Choice(*FLOAT_FORMATS), default="fp32")
 
-    def inputs(self) -> Sequence[Tensor]:
-        return (FORMATS[self.dtype].codes((self.n,)),)
+    def inputs(self) -> Arrays:
+        return {"x": FORMATS[self.dtype].codes((self.n,))}
 
-    outputs = inputs
+    def outputs(self) -> Arrays:
+        return {"out": FORMATS[self.dtype].codes((self.n,))}
 
-    def ints(self) -> tuple[int, ...]:
-        return self.n, FORMATS[self.dtype].id
-
-    def _as_row(self, array: Array, compute: Compute) -> Matrix:
-        return Matrix(compute.xp, FORMATS[self.dtype], array[None], None, self.n)
+    def scalars(self) -> dict[str, Scalar]:
+        return {"n": self.n, "format": FORMATS[self.dtype].id}
 
     def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
-        x = self._as_row(inputs[0], compute)
+        def write(span: slice, rng: Any) -> None:
+            uniform = rng.random(span.stop - span.start, dtype=np.float32)
+            inputs[0][span] = (uniform * 8 - 4).astype(inputs[0].dtype, copy=False)
 
-        def write(tile: Tile, rng: Any) -> None:
-            part = x.tile(tile)
-            part.assign(rng.random((1, part.width), dtype=np.float32) * 8 - 4)
+        compute.generate(write, self.parts(compute))
 
-        compute.generate(write, compute.tiles(1, self.n))
+    def parts(self, compute: Compute) -> list[slice]:
+        return compute.spans(self.n)
 
-    def reference(self, inputs: Sequence[Array], compute: Compute) -> Judge:
-        x = self._as_row(inputs[0], compute)
-        reference = MatrixReference(
-            compute, (self.n,), lambda tile: Expected(compute.xp.maximum(x.tile(tile).values(), 0))
-        )
-        return lambda outputs, _: reference.judge(self._as_row(outputs[0], compute), Arithmetic())
+    def expect(self, inputs: Sequence[Array], part: slice, compute: Compute) -> list[Expected]:
+        x = values_of(compute.xp, inputs[0][part], FORMATS[self.dtype].element_name)
+        return [Expected(compute.xp.maximum(x, 0), lambda rounding: Within(0), (part,))]

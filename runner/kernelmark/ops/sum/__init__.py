@@ -12,10 +12,12 @@ import numpy as np
 
 from kernelmark.model import values
 from kernelmark.model.case import read_with
-from kernelmark.model.formats import FLOAT32, Array, Tensor
+from kernelmark.model.formats import FLOAT32, Array
+from kernelmark.model.signature import Tensor
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.contract import Accuracy, Judge, Mismatch, Operation, at_sizes, native, peer
-from kernelmark.verify.judge import FLOAT32_ROUNDOFF, INACCURATE_ABOVE, relative_error
+from kernelmark.ops.contract import Arrays, Operation
+from kernelmark.ops.expected import FLOAT32_ROUNDOFF, Expected, Within
+from kernelmark.ops.kernel_lists import at_sizes, native, peer
 
 # Each rung, and the values that a work-item loads at once.
 OPENCL_LADDER = {
@@ -108,32 +110,27 @@ class Sum(Operation):
     n: int = read_with(values.count_or_bytes)
     data: str = read_with(values.Choice(*_WRITERS), default="uniform")
 
-    def inputs(self) -> Sequence[Tensor]:
-        return (Tensor(FLOAT32, (self.n,)),)
+    def inputs(self) -> Arrays:
+        return {"x": Tensor(FLOAT32, self.n)}
 
-    def outputs(self) -> Sequence[Tensor]:
-        return (Tensor(np.dtype(np.float64), (1,)),)
+    def outputs(self) -> Arrays:
+        return {"out": Tensor("float64", 1)}
 
     def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
         write = _WRITERS[self.data]
         compute.generate(lambda span, rng: write(inputs[0][span], rng), compute.spans(self.n))
 
-    def probe(self) -> Operation:
-        return _IntegerSum(self.n, self.data)
+    def other_datasets(self) -> dict[str, Operation]:
+        return {"small integers, which sum exactly": _IntegerSum(self.n, self.data)}
 
-    def reference(self, inputs: Sequence[Array], compute: Compute) -> Judge:
+    def expect(self, inputs: Sequence[Array], part: None, compute: Compute) -> list[Expected]:
         exact, magnitude = exact_sum(inputs[0], compute)
 
-        def judge(outputs: Sequence[Array], rounding: str) -> Accuracy:
-            actual = float(outputs[0][0])
-            error = abs(actual - exact)
+        def tolerance(rounding: str) -> Within:
             # Holds for additions in any order, however many (Jeannerod and Rump).
-            if not error <= self.n * _ROUNDOFF[rounding] * magnitude:
-                raise Mismatch(f"expected {exact!r}, actual {actual!r}")
-            relative = relative_error(error, abs(exact))
-            return Accuracy(relative, relative > INACCURATE_ABOVE)
+            return Within(self.n * _ROUNDOFF[rounding] * magnitude)
 
-        return judge
+        return [Expected(compute.xp.asarray(exact), tolerance)]
 
 
 @dataclass(frozen=True)
@@ -154,15 +151,7 @@ class _IntegerSum(Sum):
         # With one odd value at the end, no dropped tail can add up to zero.
         inputs[0][-1] += 1
 
-    def reference(self, inputs: Sequence[Array], compute: Compute) -> Judge:
+    def expect(self, inputs: Sequence[Array], part: None, compute: Compute) -> list[Expected]:
         spans = compute.spans(self.n)
         exact = sum(compute.map(lambda span: float(inputs[0][span].sum(dtype=np.float64)), spans))
-
-        def judge(outputs: Sequence[Array], rounding: str) -> Accuracy:
-            if (actual := float(outputs[0][0])) != exact:
-                raise Mismatch(
-                    f"on small integers, which sum exactly: expected {exact!r}, actual {actual!r}"
-                )
-            return Accuracy(0.0)
-
-        return judge
+        return [Expected(compute.xp.asarray(exact), lambda rounding: Within(0))]

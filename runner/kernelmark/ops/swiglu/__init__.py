@@ -9,25 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from kernelmark.kernels.activations import SWIGLU_OUTPUTS, check_alpha, check_limit
-from kernelmark.kernels.quantized import Quantized
-from kernelmark.model import values
-from kernelmark.model.case import read_with
 from kernelmark.model.formats import (
-    FLOAT_FORMATS,
     FORMATS,
     NO_FORMAT,
-    SCALE_ROUNDINGS,
     Array,
-    Format,
-    Tensor,
 )
+from kernelmark.model.signature import Scalar, Scaled
 from kernelmark.ops.compute import Compute, Tile
-from kernelmark.ops.contract import Accuracy, Judge, Operation, at_sizes, native, peer
+from kernelmark.ops.contract import Arrays, Operation
+from kernelmark.ops.expected import FLOAT32_ROUNDOFF, Expected, RoundedFrom
+from kernelmark.ops.kernel_lists import at_sizes, native, peer
 from kernelmark.ops.matrix import Matrix
-from kernelmark.ops.swiglu import array_peers as swiglu_arrays
-from kernelmark.ops.swiglu import torch_peers as swiglu_torch
-from kernelmark.verify.judge import FLOAT32_ROUNDOFF, Arithmetic, Expected, MatrixReference
+from kernelmark.ops.swiglu import array_peers, torch_peers
+from kernelmark.ops.swiglu.params import SwigluParams
 
 DATA_RANGE = 12.0
 BIAS_RANGE = 1.0
@@ -36,26 +30,29 @@ BIAS_RANGE = 1.0
 _GROWTH = (DATA_RANGE + BIAS_RANGE + 2) ** 2
 
 
-def _arithmetic(rounding: str, input_format: str) -> Arithmetic:
-    """`stepwise` rounds to its input's type at every step; `flushing` has no subnormals."""
+def _arithmetic(rounding: str, input_format: str) -> tuple[float, float]:
+    """The relative error of one step, and an absolute error on top.
+
+    `stepwise` rounds to its input's type at every step; `flushing` has no subnormals.
+    """
     if rounding == "stepwise" and input_format == "bf16":
-        return Arithmetic(2.0**-8)
+        return 2.0**-8, 0.0
     if rounding == "stepwise" and input_format == "fp16":
-        return Arithmetic(2.0**-11, underflow=2.0**-25 * _GROWTH)
-    return Arithmetic(underflow=2.0**-126 * _GROWTH if rounding == "flushing" else 0.0)
+        return 2.0**-11, 2.0**-25 * _GROWTH
+    return FLOAT32_ROUNDOFF, 2.0**-126 * _GROWTH if rounding == "flushing" else 0.0
 
 
 @dataclass(frozen=True)
-class Swiglu(Operation):
+class Swiglu(SwigluParams, Operation):
     name = "swiglu"
     kernels = (
         *native(name, "cpu.plain", "cpu.tuned", threaded=True),
-        peer("cpu.numpy", "numpy", swiglu_arrays.with_numpy),
-        peer("cpu.torch", "torch", swiglu_torch.with_torch, rounding="stepwise"),
+        peer("cpu.numpy", "numpy", array_peers.with_numpy),
+        peer("cpu.torch", "torch", torch_peers.with_torch, rounding="stepwise"),
         *native(name, "gpu.plain", "gpu.tuned"),
-        peer("cuda.cupy", "cupy", swiglu_arrays.with_cupy, rounding="flushing"),
-        peer("cuda.torch", "torch.cuda", swiglu_torch.with_torch, rounding="stepwise"),
-        peer("cuda.torch_compile", "torch.cuda", swiglu_torch.with_torch_compile),
+        peer("cuda.cupy", "cupy", array_peers.with_cupy, rounding="flushing"),
+        peer("cuda.torch", "torch.cuda", torch_peers.with_torch, rounding="stepwise"),
+        peer("cuda.torch_compile", "torch.cuda", torch_peers.with_torch_compile),
         *native(name, "sycl.plain", "sycl.tuned", "omp.plain", "omp.tuned"),
         *at_sizes(
             native(name, "sycl.sub_groups", requires={"output": ("mxfp4",)}),
@@ -64,49 +61,38 @@ class Swiglu(Operation):
         ),
     )
 
-    rows: int = read_with(values.count)
-    dim: int = read_with(values.count)
-    input: str = read_with(values.Choice(*FORMATS), default="bf16")
-    output: str = read_with(values.Choice(*SWIGLU_OUTPUTS), default="fp32")
-    bias: str = read_with(values.Choice("none", *FLOAT_FORMATS), default="none")
-    alpha: float = read_with(lambda text: check_alpha(values.real(text)), default=1.702)
-    limit: float = read_with(lambda text: check_limit(values.real(text)), default=7.0)
-    scale_rounding: str = read_with(values.Choice(*SCALE_ROUNDINGS), default="floor")
-
-    @property
-    def source(self) -> Format:
-        return FORMATS[self.input]
-
-    @property
-    def target(self) -> Format:
-        return FORMATS[self.output]
-
-    def inputs(self) -> Sequence[Tensor | None]:
+    def inputs(self) -> Arrays:
         shape = (self.rows, 2 * self.dim)
-        bias = FORMATS[self.bias].codes(shape[1:]) if self.bias in FORMATS else None
-        given_scale = self.target.scales(()) if self.target.scaling == "tensor" else None
-        return self.source.codes(shape), self.source.scales(shape), bias, given_scale
+        return {
+            "x": self.source.codes(shape),
+            "x_scales": self.source.scales(shape),
+            "bias": FORMATS[self.bias].codes(shape[1:]) if self.bias in FORMATS else None,
+            "output_scale": self.target.scales(()) if self.target.scaling == "tensor" else None,
+        }
 
-    def outputs(self) -> Sequence[Tensor | None]:
+    def outputs(self) -> Arrays:
         shape = (self.rows, self.dim)
         scales = self.target.scales(shape) if self.target.scaling == "block" else None
-        return self.target.codes(shape), scales
+        return {"out": self.target.codes(shape), "out_scales": scales}
 
-    def ints(self) -> tuple[int, ...]:
-        bias = FORMATS[self.bias].id if self.bias in FORMATS else NO_FORMAT
-        rounds_up = int(self.scale_rounding == "ceil")
-        return self.rows, self.dim, self.source.id, self.target.id, bias, rounds_up
+    def scalars(self) -> dict[str, Scalar]:
+        return {
+            "rows": self.rows,
+            "dim": self.dim,
+            "input_format": self.source.id,
+            "output_format": self.target.id,
+            "bias_format": FORMATS[self.bias].id if self.bias in FORMATS else NO_FORMAT,
+            "rounds_scales_up": self.scale_rounding == "ceil",
+            "alpha": float(self.alpha),
+            "limit": float(self.limit),
+        }
 
-    def python_arguments(
-        self, inputs: Sequence[Array], outputs: Sequence[Array]
-    ) -> tuple[object, ...]:
-        (x, x_scales, bias, given_scale), (out, out_scales) = inputs, outputs
-        if self.source.scaling:
-            x = Quantized(x, x_scales, self.input, (self.rows, 2 * self.dim))
-        if self.target.scaling:
-            scales = given_scale if out_scales is None else out_scales
-            out = Quantized(out, scales, self.output, (self.rows, self.dim))
-        return (x, out) if bias is None else (x, out, bias)
+    def arguments(self) -> tuple[str | Scaled, ...]:
+        scales = "out_scales" if self.target.scaling == "block" else "output_scale"
+        x = Scaled("x", "x_scales", self.input, (self.rows, 2 * self.dim))
+        out = Scaled("out", scales, self.output, (self.rows, self.dim))
+        arrays = (x if self.source.scaling else "x", out if self.target.scaling else "out")
+        return (*arrays, "bias") if self.bias in FORMATS else arrays
 
     def _matrices(self, inputs: Sequence[Array], xp: Any) -> tuple[Matrix, Matrix | None]:
         x = Matrix(xp, self.source, inputs[0], inputs[1], 2 * self.dim)
@@ -134,27 +120,27 @@ class Swiglu(Operation):
 
         compute.generate(write, compute.tiles(len(matrix.codes), matrix.width), stream)
 
-    def probe(self) -> Operation | None:
-        return _VariedScales(**vars(self)) if self.source.scaling == "block" else None
+    def other_datasets(self) -> dict[str, Operation]:
+        is_scaled = self.source.scaling == "block"
+        return {"varied block scales": _VariedScales(**vars(self))} if is_scaled else {}
 
-    def reference(self, inputs: Sequence[Array], compute: Compute) -> Judge:
+    def parts(self, compute: Compute) -> list[Tile]:
+        return compute.tiles(self.rows, self.dim)
+
+    def expect(self, inputs: Sequence[Array], part: Tile, compute: Compute) -> list[Expected]:
         x, bias = self._matrices(inputs, compute.xp)
+        columns = slice(2 * part[1].start, 2 * part[1].stop)
+        offsets = bias.tile((slice(0, 1), columns)).values() if bias else None
+        exact, sensitivity = self._exact(compute.xp, x.tile((part[0], columns)).values(), offsets)
 
-        def expect(tile: Tile) -> Expected:
-            columns = slice(2 * tile[1].start, 2 * tile[1].stop)
-            offsets = bias.tile((slice(0, 1), columns)).values() if bias else None
-            return self._expect(compute.xp, x.tile((tile[0], columns)).values(), offsets)
+        def tolerance(rounding: str) -> RoundedFrom:
+            roundoff, underflow = _arithmetic(rounding, self.input)
+            return RoundedFrom(sensitivity * roundoff + underflow, self.target, self.scale_rounding)
 
-        reference = MatrixReference(compute, (self.rows, self.dim), expect, self.scale_rounding)
+        return [Expected(exact, tolerance, part)]
 
-        def judge(outputs: Sequence[Array], rounding: str) -> Accuracy:
-            scales = inputs[3] if outputs[1] is None else outputs[1]
-            output = Matrix(compute.xp, self.target, outputs[0], scales, self.dim)
-            return reference.judge(output, _arithmetic(rounding, self.input))
-
-        return judge
-
-    def _expect(self, xp: Any, x: Array, bias: Array | None) -> Expected:
+    def _exact(self, xp: Any, x: Array, bias: Array | None) -> tuple[Array, Array]:
+        """The result, and a bound on its error before the output is rounded, in roundoffs."""
         total = x if bias is None else x + bias
         # Far enough down for a zero result, yet finite, so that -infinity gives no NaN.
         gate = xp.clip(total[:, ::2], -1e300 if self.alpha > 0 else -math.inf, self.limit)
@@ -178,7 +164,7 @@ class Swiglu(Operation):
         sensitivity += 2 * xp.abs(swish) * input_error(1, linear)
         # A sigmoid under 2^-126 may be flushed to zero, and a result that small loses digits.
         flushed = xp.where(sigmoid < 2.0**-125, xp.abs(exact), 0) + 2.0**-149 * (1 + xp.abs(factor))
-        return Expected(exact, sensitivity + flushed / FLOAT32_ROUNDOFF)
+        return exact, sensitivity + flushed / FLOAT32_ROUNDOFF
 
 
 # Four each for exp and for the division, as GPUs do them, and one for each of the other steps.

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kernelmark.model.formats import Array, Format
 from kernelmark.ops.matrix import Matrix
-
-if TYPE_CHECKING:
-    from kernelmark.ops.swiglu import Swiglu
+from kernelmark.ops.swiglu.params import SwigluParams
 
 
 def _matrix(xp: Any, format: Format, operand: Any) -> Matrix:
@@ -19,7 +17,7 @@ def _matrix(xp: Any, format: Format, operand: Any) -> Matrix:
     return Matrix(xp, format, codes, scales, operand.shape[1])
 
 
-def with_numpy(op: Swiglu) -> Callable[..., object]:
+def with_numpy(op: SwigluParams) -> Callable[..., object]:
     def swiglu(x: Any, out: Any, bias: Array = None) -> None:
         values = _matrix(np, op.source, x).values(np.float32)
         if bias is not None:
@@ -40,7 +38,7 @@ def with_numpy(op: Swiglu) -> Callable[..., object]:
     return swiglu
 
 
-def with_cupy(op: Swiglu) -> Callable[..., object]:
+def with_cupy(op: SwigluParams) -> Callable[..., object]:
     import cupy
 
     biases = "B gate_bias, B linear_bias," if op.bias != "none" else ""

@@ -8,13 +8,10 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kernelmark.model.formats import BLOCK, Array, Format
-
-if TYPE_CHECKING:
-    from kernelmark.ops.swiglu import Swiglu
-
+from kernelmark.ops.swiglu.params import SwigluParams
 
 _E2M1_TOP_EXPONENT = 2
 
@@ -58,12 +55,12 @@ def _dequantize(format: Format, codes: Array, scales: Array, width: int) -> Arra
     return values.flatten(1)[:, :width] if width % BLOCK else values
 
 
-def _activate(op: Swiglu, gate: Array, linear: Array) -> Array:
+def _activate(op: SwigluParams, gate: Array, linear: Array) -> Array:
     gate = gate.clamp(max=op.limit)
     return gate * (op.alpha * gate).sigmoid() * (linear.clamp(-op.limit, op.limit) + 1)
 
 
-def _store_mxfp4(op: Swiglu, x: Array, codes: Array, scales: Array) -> None:
+def _store_mxfp4(op: SwigluParams, x: Array, codes: Array, scales: Array) -> None:
     import torch
 
     fours = _in_runs(x.flatten(1), BLOCK // 2, 4)
@@ -78,7 +75,13 @@ def _store_mxfp4(op: Swiglu, x: Array, codes: Array, scales: Array) -> None:
 
 
 def _swiglu(
-    op: Swiglu, upcast: bool, x: Array, x_scales: Array, bias: Array, out: Array, scales: Array
+    op: SwigluParams,
+    upcast: bool,
+    x: Array,
+    x_scales: Array,
+    bias: Array,
+    out: Array,
+    scales: Array,
 ) -> None:
     import torch
 
@@ -105,7 +108,7 @@ def _swiglu(
     return None
 
 
-def _on_operands(op: Swiglu, on_tensors: Callable[..., None]) -> Callable[..., object]:
+def _on_operands(op: SwigluParams, on_tensors: Callable[..., None]) -> Callable[..., object]:
     import torch
 
     def swiglu(x: Any, out: Any, bias: Array = None) -> None:
@@ -118,18 +121,19 @@ def _on_operands(op: Swiglu, on_tensors: Callable[..., None]) -> Callable[..., o
     return swiglu
 
 
-def with_torch(op: Swiglu) -> Callable[..., object]:
+def with_torch(op: SwigluParams) -> Callable[..., object]:
     return _on_operands(op, functools.partial(_swiglu, op, False))
 
 
-def with_torch_compile(op: Swiglu) -> Callable[..., object]:
+def with_torch_compile(op: SwigluParams) -> Callable[..., object]:
     import torch
 
     # Without this, torch stops compiling a function after a few shapes.
     torch.compiler.reset()
     # The autotuner copies the outputs at each trial. Unless torch has once held that much memory,
     # it does so through the host, and tunes on the noise of those transfers.
-    torch.empty(2 * sum(op.traffic()[1]), dtype=torch.uint8, device="cuda")
+    outputs = (op.target.codes((op.rows, op.dim)), op.target.scales((op.rows, op.dim)))
+    torch.empty(2 * sum(t.nbytes for t in outputs if t), dtype=torch.uint8, device="cuda")
     options = {
         "coordinate_descent_tuning": True,
         # A block's reduction has good settings only where its size and its warps grow together.

@@ -11,12 +11,16 @@ import numpy as np
 
 from kernelmark.kernels.scans import WAVE, WAVE_DTYPES, read_function, wave_ints
 from kernelmark.model import values
-from kernelmark.model.case import Kernel, read_with
-from kernelmark.model.formats import Array, DType, Tensor
+from kernelmark.model.case import read_with
+from kernelmark.model.dtypes import DType
+from kernelmark.model.formats import Array
+from kernelmark.model.kernel import Kernel
+from kernelmark.model.signature import Scalar, Tensor
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.contract import Accuracy, Judge, Operation, native, peer
-from kernelmark.ops.matrix import widened
-from kernelmark.verify.judge import first_false, wrong_element
+from kernelmark.ops.contract import Arrays, Operation
+from kernelmark.ops.expected import Expected, OneOf
+from kernelmark.ops.kernel_lists import native, peer
+from kernelmark.ops.numbers import values_of
 
 _PARTITIONS = 4
 
@@ -92,23 +96,30 @@ class WavePrefix(Operation):
     def identity(self) -> float:
         return self._range[self.fn == "min"]
 
-    def outputs(self) -> Sequence[Tensor]:
-        return (Tensor(self._element, (self.n, self.components)[: 1 + (self.components > 1)]),)
+    @property
+    def _lanes(self) -> Tensor:
+        return Tensor(self._element, (self.n, self.components)[: 1 + (self.components > 1)])
 
-    def inputs(self) -> Sequence[Tensor | None]:
-        masks = None if self.masks == "full" else Tensor(WAVE_DTYPES["uint32"], (self.n,))
-        return *self.outputs(), masks
+    def inputs(self) -> Arrays:
+        return {
+            "x": self._lanes,
+            "masks": None if self.masks == "full" else Tensor("uint32", self.n),
+        }
 
-    def ints(self) -> tuple[int, ...]:
-        shape = (self.n, self.components)
-        return wave_ints(shape, self._element, self.fn, self.mode == "exclusive")
+    def outputs(self) -> Arrays:
+        return {"out": self._lanes}
 
-    def python_arguments(
-        self, inputs: Sequence[Array], outputs: Sequence[Array]
-    ) -> tuple[object, ...]:
-        return (inputs[0], outputs[0], inputs[1])[: 2 + (inputs[1] is not None)]
+    def scalars(self) -> dict[str, Scalar]:
+        names = ("n", "components", "value_bytes", "value_kind", "is_max", "is_exclusive")
+        ints = wave_ints(
+            (self.n, self.components), self._element, self.fn, self.mode == "exclusive"
+        )
+        return dict(zip(names, ints, strict=True))
 
-    def _spans(self, compute: Compute) -> list[slice]:
+    def arguments(self) -> tuple[str, ...]:
+        return ("x", "out") if self.masks == "full" else ("x", "out", "masks")
+
+    def parts(self, compute: Compute) -> list[slice]:
         # Four chunks at once, since the reference takes 32 short steps through each.
         return compute.spans(self.n, max(1, 4 * compute.chunk // (WAVE * self.components)) * WAVE)
 
@@ -139,12 +150,12 @@ class WavePrefix(Operation):
             if masks is not None:
                 masks[span] = self._masks(compute.xp, -(-lanes // WAVE), rng).ravel()[:lanes]
 
-        compute.generate(write, self._spans(compute))
+        compute.generate(write, self.parts(compute))
         if masks is not None and self.n % WAVE:
             masks[self.n // WAVE * WAVE :] &= np.uint32((1 << self.n % WAVE) - 1)
 
-    def probe(self) -> Operation:
-        return _ExtremeValues(**vars(self))
+    def other_datasets(self) -> dict[str, Operation]:
+        return {"extreme values": _ExtremeValues(**vars(self))}
 
     def _beats(self, xp: Any, challenger: Array, holder: Array) -> Array:
         """False for a NaN challenger."""
@@ -163,7 +174,7 @@ class WavePrefix(Operation):
             return whole.reshape(waves, WAVE, *array.shape[1:]).swapaxes(0, 1).copy()
 
         # CuPy would flush float32 subnormals in a comparison, and NumPy's float16 is slow.
-        own = by_lane(widened(xp, x) if self._element.kind == "f" else x)
+        own = by_lane(values_of(xp, x, self._element.name))
         inclusive = xp.full((1 + WAVE, *own.shape[1:]), own.dtype.type(self.identity))
         exclusive = xp.empty_like(own)
         masks, wave_numbers = None if masks is None else by_lane(masks), xp.arange(waves)
@@ -177,27 +188,10 @@ class WavePrefix(Operation):
         result = exclusive if self.mode == "exclusive" else inclusive[1:]
         return result.swapaxes(0, 1).reshape(-1, self.components)[: len(x)]
 
-    def reference(self, inputs: Sequence[Array], compute: Compute) -> Judge:
-        xp, x, masks = compute.xp, inputs[0].reshape(self.n, -1), inputs[1]
-        expectations = compute.remembering(
-            lambda span: self._scan(xp, x[span], None if masks is None else masks[span]),
-            self._spans(compute),
-            elements=4 * compute.chunk,
-        )
-
-        def judge(outputs: Sequence[Array], rounding: str) -> Accuracy:
-            def judge_span(span: slice, expected: Array) -> None:
-                actual = outputs[0].reshape(self.n, -1)[span]
-                actual = widened(xp, actual) if self._element.kind == "f" else actual
-                bits = f"u{actual.itemsize}"
-                if bad := first_false(xp, actual.view(bits) == expected.view(bits)):
-                    index = [span.start + bad[0], bad[1]][: outputs[0].ndim]
-                    raise wrong_element(index, expected[bad].item(), actual[bad].item())
-
-            expectations.map(judge_span)
-            return Accuracy(0.0)
-
-        return judge
+    def expect(self, inputs: Sequence[Array], part: slice, compute: Compute) -> list[Expected]:
+        x, masks = inputs[0][part], None if inputs[1] is None else inputs[1][part]
+        exact = self._scan(compute.xp, x.reshape(len(x), -1), masks).reshape(x.shape)
+        return [Expected(exact, lambda rounding: OneOf([exact]), (part,))]
 
 
 @dataclass(frozen=True)

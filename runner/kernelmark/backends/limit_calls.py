@@ -1,0 +1,38 @@
+"""How the limit kernels, which only move bytes, are told what to move."""
+
+from kernelmark import _core
+from kernelmark.backends.buffers import Buffers
+from kernelmark.model.signature import Signature, Tensor
+
+
+def reads_and_writes(signature: Signature) -> tuple[list[int], list[int]]:
+    reads, writes = (
+        [signature.traffic.get(name, 0) for name in side]
+        for side in (signature.inputs, signature.outputs)
+    )
+    return reads, writes
+
+
+def stand_in(signature: Signature) -> Signature | None:
+    """For more arrays than a km_call has slots: the same bytes, as one input and one output."""
+    if len(signature.inputs) <= _core.MAX_INPUTS and len(signature.outputs) <= _core.MAX_OUTPUTS:
+        return None
+    read, written = map(sum, reads_and_writes(signature))
+    arrays = {"x": Tensor("uint8", read)}, {"out": Tensor("uint8", written)}
+    return Signature(*arrays, traffic={"x": read, "out": written})
+
+
+def buffers_for(shared: Buffers) -> Buffers:
+    if not (signature := stand_in(shared.signature)):
+        return shared
+    own = Buffers(signature, shared.ring, shared.memory)
+    for buffer in (*own.inputs.values(), *own.outputs.values()):
+        # Untouched pages would all be the one page of zeros.
+        buffer.arena[...] = 0xA5
+    return own
+
+
+def sizes(signature: Signature) -> tuple[int, ...]:
+    """The `ints` of a limit kernel's call."""
+    reads, writes = reads_and_writes(signature)
+    return (*reads, *[0] * (_core.MAX_INPUTS - len(reads)), *writes)

@@ -1,0 +1,34 @@
+"""A kernel that is bound to its buffers, and can be timed."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+
+class Sample(NamedTuple):
+    calls: int
+    seconds: float
+    cpu_seconds: float
+
+
+def lead_in(calls: int, call_seconds: float) -> int:
+    """How many untimed calls should come before a sample of `calls`."""
+    # A longer call hardly feels the state that the last kernel left caches and threads in.
+    return 1 + calls // 8 if call_seconds < 0.01 else 0
+
+
+class Timer(ABC):
+    # Says how the time differs from the back end's usual one, if it does.
+    note: str | None = None
+    is_on_host = True  # Whether the state of the CPUs bears on the time.
+
+    @abstractmethod
+    def call(self) -> Sample:
+        """One plain call on the checked slot, waited for."""
+
+    @abstractmethod
+    def measure(self, calls: int) -> Sample:
+        """Times about that many calls; fewer only if the back end can do no more."""
+
+    def replay(self) -> Sample:
+        """Like `call`, but by the route that `measure` takes."""
+        return self.call()

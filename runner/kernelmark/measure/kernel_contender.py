@@ -1,0 +1,74 @@
+"""A kernel in a worker, as a contender."""
+
+from __future__ import annotations
+
+import itertools
+
+from kernelmark.backends.timer import Sample
+from kernelmark.measure.contender import Contender
+from kernelmark.model.errors import CaseFailed
+from kernelmark.model.kernel import Native, Peer, UserFunction
+from kernelmark.worker.group_workers import GroupWorkers, Home
+from kernelmark.worker.kernel_server import Called, KernelServer
+from kernelmark.worker.loading import Loadable
+from kernelmark.worker.pool import SET_UP_SECONDS
+from kernelmark.worker.process import Worker
+
+_keys = itertools.count()
+
+
+class KernelContender(Contender):
+    def __init__(
+        self, workers: GroupWorkers, home: Home, code: Loadable, threads: int, warmup: float = 0.0
+    ) -> None:
+        super().__init__(home, warmup)
+        self.home, self.threads = home, threads
+        self.generation = 0
+        # Whether the data is checked for damage after each of its turns.
+        self.is_watched = False
+        self._workers, self._code, self._key = workers, code, next(_keys)
+        self._timeout = workers.group.settings.timeout
+        self._loaded_in: set[Worker[KernelServer]] = set()
+
+    def _load(self, worker: Worker[KernelServer]) -> None:
+        if isinstance(self._code, Peer | UserFunction):
+            worker.call(SET_UP_SECONDS, KernelServer.import_library, self._code.arrays)
+        worker.call(self._timeout, KernelServer.load, self._key, self._code, self.threads)
+
+    def worker(self) -> Worker[KernelServer]:
+        """With the kernel loaded, which is done again if a neighbour has crashed the process."""
+        if (worker := self._workers.worker(self.home, self.generation)) not in self._loaded_in:
+            self._load(worker)
+            self._loaded_in.add(worker)
+        return worker
+
+    def call(self, poison: int | None) -> Called:
+        """One call for the judge to look at; or without `poison`, a plain one to be timed."""
+        try:
+            return self.worker().call(self._timeout, KernelServer.call, self._key, poison)
+        except CaseFailed:
+            self._workers.clean_up_after_failure()
+            raise
+
+    def run(self, calls: int) -> Sample:
+        workers, turn = self._workers, KernelServer.take_turn
+        try:
+            sample, workers.next_slot = self.worker().call(
+                self._timeout, turn, self._key, calls, workers.next_slot, self.is_watched
+            )
+        except CaseFailed:
+            workers.clean_up_after_failure()
+            raise
+        return sample
+
+
+class LimitContender(KernelContender):
+    """A kernel that only moves the group's bytes."""
+
+    def __init__(self, workers: GroupWorkers, code: Native, threads: int) -> None:
+        super().__init__(workers, Home(), code, threads)
+        self._variant = code
+        self._timeout = max(self._timeout, SET_UP_SECONDS)
+
+    def _load(self, worker: Worker[KernelServer]) -> None:
+        worker.call(self._timeout, KernelServer.load_limit, self._key, self._variant, self.threads)

@@ -1,0 +1,44 @@
+"""What an operation says its outputs must be. The judge holds every kernel to it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from kernelmark.model.formats import Array, Format
+
+FLOAT32_ROUNDOFF = 2.0**-24
+
+
+@dataclass(frozen=True)
+class Within:
+    """Each element lies this near the exact one, with the output's rounding included."""
+
+    bound: Array | float
+
+
+@dataclass(frozen=True)
+class RoundedFrom:
+    """Each element, and each block's scale, is the rounding of a number this near the exact one."""
+
+    bound: Array
+    format: Format
+    scale_rounding: str
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """Each element is that of one of these arrays, with the same sign of zero. NaNs are alike."""
+
+    arrays: Sequence[Array]
+
+
+Tolerance = Within | RoundedFrom | OneOf
+
+
+@dataclass(frozen=True)
+class Expected:
+    """A part of one output."""
+
+    exact: Array  # Floats are float64.
+    tolerance: Callable[[str], Tolerance]  # Takes the kernel's `rounding`.
+    index: tuple[slice, ...] = ()  # Where the part lies; by default it is the whole output.
+    output: int = 0

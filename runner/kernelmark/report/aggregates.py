@@ -1,0 +1,84 @@
+"""The figures of a row that come from other rows: aggregates, speed-ups and limits."""
+
+import statistics
+from collections.abc import Callable, Sequence
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from kernelmark.model.case import MINIMUM_EFFECT
+from kernelmark.report.model import Row
+from kernelmark.stats.intervals import Estimate, median, verdict
+
+_MOST_OF_LIMIT = 1.03
+_PAST_THE_LIMIT = (
+    "a kernel beat the limit kernel, so Limit flatters every row here; check that it moves every "
+    "byte on every call"
+)
+
+
+def set_limit(row: Row, fraction: Estimate) -> None:
+    row.limit_fraction, row.limit_fraction_low, row.limit_fraction_high = fraction
+    if fraction.low > _MOST_OF_LIMIT and _PAST_THE_LIMIT not in row.warnings:
+        row.warnings = [*row.warnings, _PAST_THE_LIMIT]
+
+
+def set_speedup(row: Row, speedup: Estimate, min_effect: float) -> None:
+    row.speedup, row.speedup_low, row.speedup_high = speedup
+    row.verdict = verdict(speedup, min_effect)
+
+
+def _variation(numbers: Sequence[float]) -> float:
+    mean = statistics.mean(numbers)
+    return statistics.stdev(numbers) / mean if mean else 0.0
+
+
+_AGGREGATES: dict[str, Callable[[Sequence[float]], float]] = {
+    "mean": statistics.mean,
+    "median": statistics.median,
+    "stddev": statistics.stdev,
+    "cv": _variation,
+}
+
+
+def aggregates(
+    repetitions: Sequence[Row], min_effect: float = MINIMUM_EFFECT, shares_bias: bool = False
+) -> list[Row]:
+    """Google Benchmark's four. Only the median carries an interval, a limit and a speed-up.
+
+    With `shares_bias`, the speed-ups err alike, so their agreement narrows no interval.
+    """
+    if len(repetitions) < 2:
+        return []
+    rows = {
+        name: replace(
+            repetitions[0],
+            name=f"{repetitions[0].name}_{name}",
+            run_type="aggregate",
+            repetition_index=UNSET,
+            aggregate_name=name,
+            aggregate_unit="percentage" if name == "cv" else "time",
+            iterations=len(repetitions),
+            converged=all(row.converged for row in repetitions),
+            **{
+                field: reduce([getattr(row, field) for row in repetitions])
+                for field in ("real_time", "cpu_time", "bytes_per_second")
+                if getattr(repetitions[0], field) is not UNSET
+            },
+            **dict.fromkeys(("real_time_low", "real_time_high")),
+            **dict.fromkeys(("limit_fraction", "limit_fraction_low", "limit_fraction_high")),
+            **dict.fromkeys(("speedup", "speedup_low", "speedup_high", "verdict")),
+        )
+        for name, reduce in _AGGREGATES.items()
+    }
+    middle = rows["median"]
+    _, middle.real_time_low, middle.real_time_high = median([r.real_time for r in repetitions])
+    if fractions := [row.limit_fraction for row in repetitions if row.limit_fraction]:
+        set_limit(middle, median(fractions))
+    if speedups := [row.speedup for row in repetitions if row.speedup]:
+        value, low, high = median(speedups)
+        if shares_bias:
+            low = min(low, statistics.median(row.speedup_low or low for row in repetitions))
+            high = max(high, statistics.median(row.speedup_high or high for row in repetitions))
+        set_speedup(middle, Estimate(value, low, high), min_effect)
+    return list(rows.values())

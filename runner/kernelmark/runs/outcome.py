@@ -1,0 +1,56 @@
+"""What a group's run found, before it is reduced to rows."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from kernelmark.model.case import Case
+from kernelmark.model.errors import CaseFailed, Unavailable
+from kernelmark.report.model import Failure, Skip
+from kernelmark.stats.intervals import Estimate
+from kernelmark.stats.series import Series
+
+
+@dataclass(frozen=True)
+class Repetition:
+    series: Series
+    limit_fraction: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A case that passed."""
+
+    name: str
+    cache: str
+    # Empty for an earlier revision's kernel whose present one failed before they could be timed.
+    repetitions: list[Repetition]
+    relative_error: float | None
+    inaccurate: bool
+    notes: list[str]
+    warnings: list[str]
+
+    @property
+    def process(self) -> Hashable:
+        return self.repetitions[0].series.process
+
+
+@dataclass
+class Outcome:
+    """Of one side: the working tree, or the revision that it is compared with."""
+
+    measurements: list[Measurement] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+    skipped: list[Skip] = field(default_factory=list)
+
+    def add_error(self, case: Case, error: CaseFailed | Unavailable) -> None:
+        name, kernel = case.name, case.kernel
+        if isinstance(error, CaseFailed):
+            self.failed.append(
+                Failure(
+                    name, kernel.name, error.status, error.message, case.threads, kernel.defines
+                )
+            )
+        else:
+            self.skipped.append(Skip(name, kernel.name, str(error)))

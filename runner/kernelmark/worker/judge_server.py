@@ -1,0 +1,121 @@
+"""The worker that owns a group's buffers, fills them and judges them. No kernel ever runs in it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from kernelmark import _core
+from kernelmark.backends.base import Backend
+from kernelmark.backends.buffers import Buffers, Ring
+from kernelmark.backends.registry import BACKENDS
+from kernelmark.model.case import OperationSpec
+from kernelmark.model.errors import CaseFailed, Mismatch
+from kernelmark.model.kernel import Kernel, Symbol
+from kernelmark.model.values import Value
+from kernelmark.ops.family import BadSize, ClassFamily, Outline, built_in_family, users_family
+from kernelmark.system import machine
+from kernelmark.verify.judge import Accuracy
+from kernelmark.verify.verifier import Verifier
+from kernelmark.worker import user_code
+from kernelmark.worker.serving import Server
+
+
+@functools.cache
+def _family(symbol: Symbol) -> ClassFamily:
+    # Loading a library built with -ffast-math would turn off subnormals for the reference.
+    with _core.FloatingPointGuard():
+        try:
+            found = user_code.resolve(symbol)
+        except (Exception, SystemExit) as error:
+            message = f"cannot load {symbol.name}:\n{user_code.describe_error(error)}"
+            raise CaseFailed("error", message) from None
+    with _in_plain_words():
+        return users_family(found, symbol)
+
+
+@contextlib.contextmanager
+def _in_plain_words() -> Iterator[None]:
+    """A ValueError's message is complete, and needs no traceback."""
+    try:
+        yield
+    except ValueError as error:
+        raise CaseFailed("error", str(error)) from None
+
+
+class JudgeServer(Server):
+    def __init__(self, backend: str, device: int | None) -> None:
+        self._backend_name, self._device = backend, device
+
+    @functools.cached_property
+    def _backend(self) -> Backend:
+        return BACKENDS[self._backend_name].on_device(self._device)
+
+    def outline(self, symbol: Symbol) -> Outline:
+        return _family(symbol).outline
+
+    def read_param(self, symbol: Symbol, param: str, text: str) -> Value:
+        with _in_plain_words():
+            return _family(symbol).read(param, text)
+
+    def spec(self, symbol: Symbol, params: Mapping[str, Value]) -> OperationSpec | BadSize:
+        try:
+            return _family(symbol).spec(params)
+        except BadSize as error:
+            return error
+
+    def allocate(self, spec: OperationSpec, ring: Ring, seed: int) -> dict[str, Any]:
+        """Gives the handles by which kernels' workers attach the buffers."""
+        family = _family(spec.symbol) if spec.symbol else built_in_family(spec.built_in)
+        self._op, self._compute = family.make(spec.params), self._backend.compute(seed)
+        self._is_bounded = bool(spec.symbol) and self._backend.is_judged_on_host
+        with self._reference():
+            self._buffers = Buffers(spec.signature, ring, self._backend)
+        return self._buffers.handles
+
+    def other_datasets(self, kernels: Sequence[Kernel]) -> dict[str, list[bool]]:
+        """For each, which of the kernels claim to be right on it."""
+        others = self._op.other_datasets().items()
+        return {name: [op.applies_to(kernel) for kernel in kernels] for name, op in others}
+
+    @contextlib.contextmanager
+    def _reference(self) -> Iterator[None]:
+        try:
+            # A user's reference should fail by itself, before Linux kills some process for it.
+            with machine.within_free_memory() if self._is_bounded else contextlib.nullcontext():
+                yield
+            self._backend.wait()
+        except MemoryError as error:
+            raise CaseFailed("error", f"ran out of memory: {error}".removesuffix(": ")) from None
+
+    def fill(self, dataset: str | None) -> object:
+        """Writes the usual dataset or a named one, and gives the fingerprint of its inputs."""
+        vars(self).pop("_verifier", None)
+        op = self._op.other_datasets()[dataset] if dataset else self._op
+        with self._reference():
+            self._verifier = Verifier(op, self._buffers, self._compute)
+        return self._verifier.inputs_fingerprint
+
+    def repair(self) -> str | None:
+        """Says what damage the buffers had, if any."""
+        with self._reference():
+            if damage := self._verifier.find_damage():
+                self._verifier.fill()
+        return damage
+
+    def judge(self, rounding: str, poison: int) -> Accuracy | Mismatch:
+        """A wrong answer is returned, so that only the reference's own failures are raised."""
+        with self._reference():
+            try:
+                return self._verifier.judge(rounding, poison)
+            except Mismatch as mismatch:
+                return Mismatch(mismatch.message)
+
+    def release(self) -> None:
+        for name in ("_verifier", "_buffers"):
+            vars(self).pop(name, None)
+        gc.collect(1)
+        self._backend.release_memory()

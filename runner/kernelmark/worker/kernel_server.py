@@ -1,0 +1,136 @@
+"""The worker in which kernels run: one user's kernel, or else the built-in ones."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kernelmark.backends import interop, limit_calls
+from kernelmark.backends.base import Backend, Inventory
+from kernelmark.backends.buffers import Buffers, Ring
+from kernelmark.backends.loops import NativeEntry
+from kernelmark.backends.registry import BACKENDS
+from kernelmark.backends.timer import Sample, Timer
+from kernelmark.model.case import OperationSpec
+from kernelmark.model.errors import Mismatch
+from kernelmark.model.kernel import Native, UserFunction
+from kernelmark.verify import guards
+from kernelmark.worker import file_versions, loading, redirect
+from kernelmark.worker.serving import Server
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """What sets a user's kernel's process apart."""
+
+    threads: int
+    variables: Mapping[str, str]
+    # For a kernel of an earlier revision: the repository, and the copy that stands in for it.
+    trees: tuple[Path, Path] | None = None
+
+
+class Called(NamedTuple):
+    sample: Sample
+    note: str | None
+    is_on_host: bool
+
+
+class KernelServer(Server):
+    def __init__(self, backend: str, device: int | None, isolation: Isolation | None) -> None:
+        self._backend_name, self._device, self._isolation = backend, device, isolation
+        self._timers: dict[int, Timer] = {}
+        self._has_run = False
+
+    @functools.cached_property
+    def _backend(self) -> Backend:
+        backend = BACKENDS[self._backend_name].on_device(self._device)
+        if isolation := self._isolation:
+            os.environ.update(isolation.variables)
+            backend.confine(isolation.threads)
+            if isolation.trees:
+                redirect.install(*isolation.trees)
+        return backend
+
+    def is_usable(self) -> bool:
+        return "_backend" not in vars(self) or self._backend.is_healthy()
+
+    def inventory(self) -> Inventory:
+        return self._backend.inventory
+
+    def device_names(self) -> tuple[str, ...]:
+        return BACKENDS[self._backend_name].device_names()
+
+    def hazards(self) -> list[str]:
+        return self._backend.hazards()
+
+    def attach(self, op: OperationSpec, ring: Ring, handles: Mapping[str, Any]) -> None:
+        self._op, self._buffers = op, Buffers(op.signature, ring, self._backend, handles)
+        self._limit_buffers: Buffers | None = None
+
+    def detach(self) -> None:
+        self._timers.clear()
+        for name in ("_buffers", "_limit_buffers"):
+            vars(self).pop(name, None)
+        # What a compiled peer holds of the arrays may lie in a cycle.
+        gc.collect(1)
+        self._backend.release_memory()
+
+    def use_new_data(self, inputs_fingerprint: object) -> None:
+        """The judge has filled the buffers."""
+        self._inputs_fingerprint = inputs_fingerprint
+        self._buffers.upload()
+
+    def show_data(self) -> None:
+        """Lets the judge see what the kernels have written."""
+        self._backend.wait()
+        self._buffers.download()
+
+    def import_library(self, arrays: str) -> None:
+        interop.import_library(arrays)
+
+    def load(self, key: int, code: loading.Loadable, threads: int) -> None:
+        backend = self._backend
+        entry = loading.load(code, self._op, backend.inventory)
+        if isinstance(code, UserFunction) and isinstance(module := code.symbol.place, str):
+            assert self._isolation
+            if self._isolation.trees:
+                redirect.check_module(module, self._isolation.trees[1])
+        self._timers[key] = backend.timer(entry, self._buffers, threads)
+
+    def load_limit(self, key: int, code: Native, threads: int) -> None:
+        backend = self._backend
+        if not self._limit_buffers:
+            self._limit_buffers = limit_calls.buffers_for(self._buffers)
+        sizes = limit_calls.sizes(self._limit_buffers.signature)
+        entry = NativeEntry(loading.native_address(code, backend.inventory), sizes)
+        self._timers[key] = backend.timer(entry, self._limit_buffers, threads)
+
+    def call(self, key: int, poison: int | None) -> Called:
+        """One call for the judge to look at; or without `poison`, a plain one to be timed."""
+        timer = self._timers[key]
+        if poison is not None:
+            self._buffers.poison(poison)
+        sample = timer.call() if poison is None else timer.replay()
+        self.show_data()
+        if self._isolation and not self._has_run:
+            # After the first call, since a kernel may load its library only then.
+            self._has_run = True
+            file_versions.check_libraries()
+        return Called(sample, timer.note, timer.is_on_host)
+
+    def take_turn(self, key: int, calls: int, slot: int, is_watched: bool) -> tuple[Sample, int]:
+        """Times calls from `slot` on, and also gives the slot for the next turn."""
+        rings = [buffers for buffers in (self._buffers, self._limit_buffers) if buffers]
+        for buffers in rings:
+            buffers.next_slot = slot
+        sample = self._timers[key].measure(calls)
+        if is_watched:
+            self.show_data()
+            if damage := guards.find_damage(self._buffers, self._inputs_fingerprint):
+                raise Mismatch(f"{damage} while it was being timed")
+        return sample, next((b.next_slot for b in rings if b.next_slot != slot), slot)

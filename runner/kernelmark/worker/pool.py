@@ -1,0 +1,159 @@
+"""All the workers of one run. The supervisor itself loads no device runtime and no user's code."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kernelmark.backends import devices, interop
+from kernelmark.backends.base import Inventory
+from kernelmark.backends.registry import BACKENDS
+from kernelmark.model.case import Device, OperationSpec
+from kernelmark.model.errors import CaseFailed, Unavailable
+from kernelmark.model.kernel import Symbol
+from kernelmark.model.values import Value
+from kernelmark.ops.family import BadSize, Family
+from kernelmark.system import installed
+from kernelmark.worker import templates
+from kernelmark.worker.judge_server import JudgeServer
+from kernelmark.worker.kernel_server import Isolation, KernelServer
+from kernelmark.worker.process import Shared, Worker, close_all
+
+Result = TypeVar("Result")
+
+# For what is no case's own work, such as starting a runtime or importing torch.
+SET_UP_SECONDS = 120.0
+
+
+def variables_for(backend: str, device: int | None) -> dict[str, str]:
+    """What a worker for this device needs beyond the usual environment."""
+    variables = BACKENDS[backend].environment(device)
+    if folder := installed.runtime_folder(backend):
+        folders = filter(None, (folder, os.environ.get("LD_LIBRARY_PATH")))
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
+    return variables
+
+
+def _libraries(backend: str, arrays: str | None = None) -> list[str]:
+    wanted = [interop.ARRAY_KINDS[arrays].module] if arrays else []
+    return sorted({*BACKENDS[backend].libraries, *wanted} - {"numpy"})
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.shared = Shared()
+        # These last for the run, as they run no user's kernel.
+        self._built_in: dict[tuple[str, int | None], Worker[KernelServer]] = {}
+        self._judges: dict[tuple[str, int | None, Symbol | None], Worker[JudgeServer]] = {}
+        self._inventories: dict[tuple[str, int | None], Inventory] = {}
+        self._device_names: dict[str, tuple[str, ...]] = {}
+
+    def __enter__(self) -> Pool:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        close_all(list(self.shared.live))
+
+    def pin_source(self, path: Path) -> bytes:
+        """Makes the file's present content the one that the whole run uses."""
+        if str(path) not in self.shared.versions:
+            self.shared.note_version(str(path), path.read_bytes())
+        source = self.shared.versions[str(path)]
+        return source if isinstance(source, bytes) else path.read_bytes()
+
+    def cpu_seconds(self) -> float:
+        """Of the supervisor and all its workers so far."""
+        workers = sum(worker.cpu_seconds() for worker in self.shared.live)
+        return sum(os.times()[:4]) + workers + self.shared.ended_cpu_seconds
+
+    def prepare_template(
+        self, backend: str, device: Device | None, arrays: str | None
+    ) -> templates.Template:
+        """Lets it import while other things are prepared."""
+        variables = variables_for(backend, self.index(backend, device))
+        return templates.template_for(variables, _libraries(backend, arrays))
+
+    def new_worker(
+        self, backend: str, device: int | None, arrays: str | None, isolation: Isolation | None
+    ) -> Worker[KernelServer]:
+        server, variables = KernelServer(backend, device, isolation), variables_for(backend, device)
+        return Worker(server, self.shared, variables, _libraries(backend, arrays))
+
+    def built_in_worker(self, backend: str, device: int | None) -> Worker[KernelServer]:
+        if not ((worker := self._built_in.get((backend, device))) and worker.is_alive):
+            worker = self._built_in[backend, device] = self.new_worker(backend, device, None, None)
+        return worker
+
+    def judge(self, backend: str, device: int | None, symbol: Symbol | None) -> Worker[JudgeServer]:
+        """Each user's operation has a judge of its own, and only the latest is kept."""
+        if BACKENDS[backend].is_judged_on_host:
+            backend, device = "cpu", None
+        if not ((worker := self._judges.get((backend, device, symbol))) and worker.is_alive):
+            close_all([old for key, old in self._judges.items() if symbol and key[2]])
+            variables, libraries = variables_for(backend, device), _libraries(backend)
+            worker = Worker(JudgeServer(backend, device), self.shared, variables, libraries)
+            self._judges[backend, device, symbol] = worker
+        return worker
+
+    def device_names(self, backend: str) -> tuple[str, ...]:
+        if backend not in self._device_names:
+            self._device_names[backend] = ()
+            if not BACKENDS[backend].inventory_without_runtime():
+                try:
+                    worker = self.built_in_worker(backend, None)
+                    names = worker.call(SET_UP_SECONDS, KernelServer.device_names)
+                except (CaseFailed, Unavailable):
+                    names = ()
+                self._device_names[backend] = names
+        return self._device_names[backend]
+
+    def index(self, backend: str, device: Device | None) -> int | None:
+        return None if device is None else devices.find(device, self.device_names(backend))
+
+    def inventory(self, backend: str, device: Device | None = None) -> Inventory:
+        index = self.index(backend, device)
+        if device is not None and index is None:
+            names = self.device_names(backend)
+            missing = f"{backend} has no device {device!r}; it has {devices.listing(names)}"
+            return Inventory(missing if names else self.inventory(backend).unavailable or missing)
+        if (backend, index) not in self._inventories:
+            known = BACKENDS[backend].inventory_without_runtime()
+            self._inventories[backend, index] = known or self._take_inventory(backend, index)
+        return self._inventories[backend, index]
+
+    def _take_inventory(self, backend: str, device: int | None) -> Inventory:
+        try:
+            worker = self.built_in_worker(backend, device)
+            return worker.call(SET_UP_SECONDS, KernelServer.inventory)
+        except Unavailable as reason:
+            return Inventory(str(reason))
+        except CaseFailed as failure:
+            return Inventory(f"{backend} failed to start ({failure}); check its driver")
+
+    def family(self, symbol: Symbol) -> Family:
+        """Of a user's operation. Raises ValueError."""
+        return _RemoteFamily(self, symbol)
+
+
+class _RemoteFamily:
+    def __init__(self, pool: Pool, symbol: Symbol) -> None:
+        self._pool, self._symbol = pool, symbol
+        self.outline = self._ask(JudgeServer.outline)
+
+    def _ask(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        try:
+            judge = self._pool.judge("cpu", None, self._symbol)
+            return judge.call(SET_UP_SECONDS, method, self._symbol, *arguments)
+        except CaseFailed as failure:
+            cause = "" if failure.status == "error" else f"cannot load {self._symbol.name}: "
+            raise ValueError(cause + failure.message) from None
+
+    def read(self, param: str, text: str) -> Value:
+        return self._ask(JudgeServer.read_param, param, text)
+
+    def spec(self, params: Mapping[str, Value]) -> OperationSpec:
+        if isinstance(found := self._ask(JudgeServer.spec, params), BadSize):
+            raise found
+        return found
