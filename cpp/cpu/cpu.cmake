@@ -3,17 +3,17 @@ find_package(TBB CONFIG QUIET)
 
 add_backend_module(_core CXX "${OpenMP_CXX_FLAGS}"
   cpp/runtime/module.cpp
-  cpp/cpu/bf16_items.cpp
-  cpp/cpu/exact_total.cpp
+  cpp/ops/bf16_math/cpu.cpp
+  cpp/ops/sum/cpu_support/exact_total.cpp
   cpp/cpu/kernels.cpp
-  cpp/cpu/sum_parallel.cpp
-  cpp/cpu/sum_scalar.cpp
-  cpp/cpu/sum_x86.cpp
-  cpp/cpu/swiglu_plain.cpp
+  cpp/ops/sum/cpu_parallel.cpp
+  cpp/ops/sum/cpu_scalar.cpp
+  cpp/ops/sum/cpu_x86.cpp
+  cpp/ops/swiglu/cpu.cpp
   cpp/runtime/threads.cpp)
 target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX Python::NumPy)
 target_compile_definitions(_core PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
-set_source_files_properties(cpp/cpu/sum_scalar.cpp PROPERTIES
+set_source_files_properties(cpp/ops/sum/cpu_scalar.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 
 if(TBB_FOUND)

@@ -21,7 +21,7 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 enable_language(CUDA)
 
-file(GLOB gpu_kernels CONFIGURE_DEPENDS cpp/gpu/*.cu)
+file(GLOB gpu_kernels CONFIGURE_DEPENDS cpp/gpu/*.cu cpp/ops/*/gpu*.cu cpp/ops/*/cuda*.cu)
 list(JOIN CMAKE_CUDA_ARCHITECTURES "+" architectures)
 add_backend_module(_cuda CUDA "arch=${architectures}" cpp/gpu/module.cpp ${gpu_kernels})
 target_include_directories(_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})

@@ -35,10 +35,9 @@ enable_language(HIP)
 
 # A source has one language in a CMake folder, and these may be CUDA's too. The module is HIP as
 # well, since on NVIDIA only nvcc sees HIP's graph functions.
-file(GLOB gpu_sources CONFIGURE_DEPENDS cpp/gpu/*.cu cpp/gpu/*.cpp)
-list(FILTER gpu_sources EXCLUDE REGEX "sum_libraries.cu$")
+file(GLOB gpu_sources CONFIGURE_DEPENDS cpp/gpu/*.cu cpp/gpu/*.cpp cpp/ops/*/gpu*.cu cpp/ops/*/hip*.cpp)
 foreach(source IN LISTS gpu_sources)
-  cmake_path(GET source STEM name)
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/cpp ${source})
   file(CONFIGURE OUTPUT hip/${name}.hip CONTENT "#include \"${source}\"\n")
   list(APPEND hip_sources ${PROJECT_BINARY_DIR}/hip/${name}.hip)
 endforeach()
@@ -47,7 +46,7 @@ list(JOIN CMAKE_HIP_ARCHITECTURES "+" architectures)
 add_backend_module(_hip HIP "arch=${architectures}" ${hip_sources})
 get_target_property(definitions _hip COMPILE_DEFINITIONS)
 string(REPLACE "LANGUAGE:CXX" "LANGUAGE:HIP" definitions "${definitions}")
-set_source_files_properties(${PROJECT_BINARY_DIR}/hip/module.hip PROPERTIES
+set_source_files_properties(${PROJECT_BINARY_DIR}/hip/gpu/module.cpp.hip PROPERTIES
   COMPILE_DEFINITIONS "${definitions}")
 string(TOUPPER ${hip_platform} platform_macro)
 target_compile_definitions(_hip PRIVATE KM_HIP __HIP_PLATFORM_${platform_macro}__)

@@ -2,7 +2,7 @@
 // buffer. The best block size and depth vary with the case, so the runner races them.
 #include "gpu/elementwise.h"
 #include "gpu/kernels.h"
-#include "ops/limit.h"
+#include "runtime/limit.h"
 
 namespace km::gpu {
 namespace {

@@ -1,8 +1,8 @@
-// The arithmetic that ops/swiglu.h asks of a back end, on the GPU's special-function unit.
+// The arithmetic that ops/swiglu/formula.h asks of a back end, on the GPU's special-function unit.
 #pragma once
 
 #include "gpu/runtime.h"
-#include "ops/swiglu.h"
+#include "ops/swiglu/formula.h"
 
 namespace km::gpu {
 

@@ -1,5 +1,6 @@
-// The kernel for ops/rowwise.h. A thread takes the same few columns of a band of rows, so that it
-// finds its place and decodes its bias once, and has the loads of all its rows in flight together.
+// The kernel for runtime/rowwise.h. A thread takes the same few columns of a band of rows, so that
+// it finds its place and decodes its bias once, and has the loads of all its rows in flight
+// together.
 #pragma once
 
 #include "gpu/codec.h"

@@ -1,4 +1,4 @@
-// Fitting a job of ops/rowwise.h to the kernel in gpu/rowwise.h.
+// Fitting a job of runtime/rowwise.h to the kernel in gpu/rowwise.h.
 #pragma once
 
 #include "gpu/rowwise.h"

@@ -1,5 +1,5 @@
 #include "omp/launch.h"
-#include "ops/limit_items.h"
+#include "runtime/limit_items.h"
 
 namespace km::device {
 namespace {

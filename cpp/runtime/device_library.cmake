@@ -29,11 +29,12 @@ function(add_device_library backend)
   set(warnings -Wall -Wextra $<$<BOOL:${KERNELMARK_WERROR}>:-Werror>)
 
   set(root ${PROJECT_SOURCE_DIR}/cpp)
-  file(GLOB sources CONFIGURE_DEPENDS ${root}/${backend}/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${root}/${backend}/*.cpp ${root}/ops/*/${backend}*.cpp)
   set(objects "")
   foreach(source ${sources} ${root}/runtime/device_library.cpp ${root}/runtime/registry.cpp)
-    cmake_path(GET source STEM stem)
-    set(object ${PROJECT_BINARY_DIR}/${backend}_${stem}.o)
+    file(RELATIVE_PATH name ${root} ${source})
+    string(MAKE_C_IDENTIFIER ${name} name)
+    set(object ${PROJECT_BINARY_DIR}/${backend}_${name}.o)
     add_custom_command(
       OUTPUT ${object}
       COMMAND ${compiler} ${flags} ${warnings} -iquote ${root} "-DKM_COMPILER=\"${compiler_version}\""

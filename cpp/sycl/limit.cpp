@@ -1,4 +1,4 @@
-#include "ops/limit_items.h"
+#include "runtime/limit_items.h"
 #include "sycl/launch.h"
 
 namespace km::device {

@@ -8,20 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kernelmark.formats import FORMATS
 from kernelmark.kernels.activations import SWIGLU_OUTPUTS
-from kernelmark.model.formats import FORMATS
-from kernelmark.ops.bf16_math import Bf16Math
+from kernelmark.ops import Bf16Math, Relu, Sum, Swiglu, WavePrefix
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.relu import Relu
-from kernelmark.ops.sum import Sum
-from kernelmark.ops.swiglu import Swiglu
-from kernelmark.ops.wave_prefix import WavePrefix
 
 COMPILER = "aarch64-linux-gnu-g++"
 CPP = Path(__file__).parents[2] / "cpp"
 SOURCES = [
     "cpu/simd/kernels.cpp",
-    "cpu/exact_total.cpp",
+    "ops/sum/cpu_support/exact_total.cpp",
     "runtime/threads.cpp",
     "runtime/registry.cpp",
 ]

@@ -2,14 +2,14 @@
 // before the CPU is known to support it: no static constructors, no shared inline functions.
 #include "cpu/kernels.h"
 
-#include "cpu/simd/bf16_math.h"
 #include "cpu/simd/limit.h"
-#include "cpu/simd/relu.h"
 #include "cpu/simd/rowwise.h"
-#include "cpu/simd/sum.h"
-#include "cpu/simd/wave_masks.h"
-#include "cpu/simd/wave_prefix.h"
-#include "ops/convert.h"
+#include "ops/bf16_math/simd.h"
+#include "ops/convert/formula.h"
+#include "ops/relu/simd.h"
+#include "ops/sum/simd.h"
+#include "ops/wave_prefix/simd.h"
+#include "ops/wave_prefix/simd_masks.h"
 
 namespace km::KM_ISA {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/simd/elementwise.h"
-#include "ops/limit.h"
+#include "runtime/limit.h"
 #include "runtime/registry.h"
 
 namespace km::KM_ISA {

@@ -1,8 +1,8 @@
-// The arithmetic that ops/swiglu.h asks of a back end, on vectors.
+// The arithmetic that ops/swiglu/formula.h asks of a back end, on vectors.
 #pragma once
 
 #include "cpu/simd/vector.h"
-#include "ops/swiglu_polynomial.h"
+#include "ops/swiglu/polynomial.h"
 
 namespace km::KM_ISA {
 

@@ -1,4 +1,4 @@
-// The traversal for ops/rowwise.h: 32 outputs at a time, from codes to codes in registers.
+// The traversal for runtime/rowwise.h: 32 outputs at a time, from codes to codes in registers.
 #pragma once
 
 #include "cpu/simd/codec.h"

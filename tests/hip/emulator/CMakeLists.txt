@@ -7,8 +7,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 cmake_path(SET cpp NORMALIZE ${PROJECT_SOURCE_DIR}/../../../cpp)
-file(GLOB kernels CONFIGURE_DEPENDS ${cpp}/gpu/*.cu)
-list(FILTER kernels EXCLUDE REGEX "sum_libraries.cu$")
+file(GLOB kernels CONFIGURE_DEPENDS ${cpp}/gpu/*.cu ${cpp}/ops/*/gpu*.cu)
 # Multiplies and adds are fused wherever they can be, as they are for the GPU.
 set(as_device_code -include hip/hip_runtime.h -march=native -ffp-contract=fast
                    -fsanitize=alignment -fsanitize-trap=alignment -Wno-pass-failed)
