@@ -8,8 +8,14 @@
 #include "gpu/lanes.h"
 #include "gpu/math.h"
 #include "gpu/memory.h"
+#include "runtime/rowwise.h"
 
 namespace km::gpu {
+
+// The `Math` that a formula's `apply` is given. An operation that uses it specialises it.
+// `Precise` is set for a float32 output.
+template <class Formula, bool Precise>
+struct DeviceMath;
 
 // A thread takes `Outputs` of each of `Depth` rows. Unless `Aligned`, its bytes may lie at any
 // address, and a row may end among them. With `Joined`, each row is several of the caller's, so the
@@ -178,8 +184,8 @@ class RowwiseThread {
     }
 #pragma unroll
     for (int i = 0; i < kOutputs; ++i) {
-      results[i] = formula_.template apply<DeviceMath<Out::kBits == 32>>(inputs + i * kArity,
-                                                                         constants.out_scale);
+      results[i] = formula_.template apply<DeviceMath<Formula, Out::kBits == 32>>(
+          inputs + i * kArity, constants.out_scale);
       if (!kAligned && Out::kBits == 4 && i >= outputs_left_) results[i] = 0;
     }
 

@@ -3,11 +3,11 @@
 #include "cpu/kernels.h"
 
 #include "cpu/simd/limit.h"
-#include "cpu/simd/rowwise.h"
 #include "ops/bf16_math/simd.h"
 #include "ops/convert/formula.h"
 #include "ops/relu/simd.h"
 #include "ops/sum/simd.h"
+#include "ops/swiglu/simd.h"
 #include "ops/wave_prefix/simd.h"
 #include "ops/wave_prefix/simd_masks.h"
 

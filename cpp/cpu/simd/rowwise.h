@@ -3,10 +3,14 @@
 
 #include "cpu/simd/codec.h"
 #include "cpu/simd/elementwise.h"
-#include "cpu/simd/math.h"
 #include "cpu/simd/output.h"
+#include "runtime/rowwise.h"
 
 namespace km::KM_ISA {
+
+// The `Math` that a formula's `apply` is given. An operation that uses it specialises it.
+template <class Formula>
+struct VectorMath;
 
 // Whether a short block can come only at the very end.
 KM_INLINE bool is_regular(const Rowwise& job) { return job.rows == 1 || job.dim % kBlock == 0; }
@@ -86,7 +90,7 @@ class RowwiseKernel {
         inputs[1] += bias.second;
       }
       KM_UNROLL for (int i = 0; i < 2; i += kArity) {
-        *results++ = formula_.template apply<VectorMath>(inputs + i, out_scale);
+        *results++ = formula_.template apply<VectorMath<Formula>>(inputs + i, out_scale);
       }
     }
   }

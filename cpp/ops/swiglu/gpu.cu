@@ -1,6 +1,7 @@
 // Chooses how much of SwiGLU one thread takes, from the formats and the alignment.
 #include "gpu/kernels.h"
 #include "gpu/rowwise_launch.h"
+#include "ops/swiglu/gpu_math.h"
 
 namespace km::gpu {
 namespace {

@@ -1,12 +1,13 @@
-// The arithmetic that ops/swiglu/formula.h asks of a back end, on vectors.
+// The arithmetic that the formula asks of a back end, on vectors.
 #pragma once
 
-#include "cpu/simd/vector.h"
+#include "cpu/simd/rowwise.h"
 #include "ops/swiglu/polynomial.h"
 
 namespace km::KM_ISA {
 
-struct VectorMath {
+template <>
+struct VectorMath<Swiglu> {
   static KM_INLINE Floats clamp(Floats value, float low, float high) {
     return KM_ISA::clamp(value, splat<Floats>(low), splat<Floats>(high));
   }
