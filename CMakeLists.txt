@@ -39,6 +39,7 @@ function(record_runtime_folder backend folder)
   install(FILES ${PROJECT_BINARY_DIR}/${backend}-runtime.txt DESTINATION kernelmark/data)
 endfunction()
 
+include(cpp/ops/operations.cmake)
 include(cpp/cpu/cpu.cmake)
 include(cpp/gpu/cuda.cmake)
 include(cpp/gpu/hip.cmake)

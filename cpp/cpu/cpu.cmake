@@ -1,19 +1,19 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(TBB CONFIG QUIET)
 
+collect_operations(cpu km cpu*.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS cpp/ops/*/cpu_support/*.cpp)
 add_backend_module(_core CXX "${OpenMP_CXX_FLAGS}"
   cpp/runtime/module.cpp
-  cpp/ops/bf16_math/cpu.cpp
-  cpp/ops/sum/cpu_support/exact_total.cpp
+  cpp/runtime/threads.cpp
   cpp/cpu/kernels.cpp
-  cpp/ops/sum/cpu_parallel.cpp
-  cpp/ops/sum/cpu_scalar.cpp
-  cpp/ops/sum/cpu_x86.cpp
-  cpp/ops/swiglu/cpu.cpp
-  cpp/runtime/threads.cpp)
+  ${operation_sources}
+  ${support_sources})
+target_include_directories(_core PRIVATE ${operation_include_dir})
 target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX Python::NumPy)
 target_compile_definitions(_core PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
-set_source_files_properties(cpp/ops/sum/cpu_scalar.cpp PROPERTIES
+file(GLOB scalar_sources CONFIGURE_DEPENDS cpp/ops/*/cpu_scalar*.cpp)
+set_source_files_properties(${scalar_sources} PROPERTIES
   COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 
 if(TBB_FOUND)
@@ -23,8 +23,10 @@ if(TBB_FOUND)
 endif()
 
 function(add_instruction_set name)
+  collect_operations(${name} km::KM_ISA simd*.h)
   add_library(simd_${name} OBJECT cpp/cpu/simd/kernels.cpp)
   target_link_libraries(simd_${name} PRIVATE kernelmark_common)
+  target_include_directories(simd_${name} PRIVATE ${operation_include_dir})
   target_compile_definitions(simd_${name} PRIVATE KM_ISA=${name})
   target_compile_options(simd_${name} PRIVATE ${ARGN})
   set_target_properties(simd_${name} PROPERTIES COMPILE_WARNING_AS_ERROR ${KERNELMARK_WERROR})

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "generated/operations.h"
+
 namespace km {
 namespace {
 
@@ -46,15 +48,12 @@ InstructionSet choose_instruction_set() {
 
 const char* instruction_set_name() { return choose_instruction_set().name; }
 
+bool has_avx2() { return choose_instruction_set().has_avx2; }
+
 Registry cpu_kernels() {
-  const InstructionSet set = choose_instruction_set();
   Registry registry;
-  set.add_kernels(registry);
-  add_scalar_sums(registry);
-  add_parallel_sums(registry);
-  add_x86_sums(registry, set.has_avx2);
-  add_bf16_items(registry);
-  add_plain_swiglu(registry);
+  choose_instruction_set().add_kernels(registry);
+  add_operations(registry);
   return registry;
 }
 

@@ -1,4 +1,4 @@
-// Where each CPU source file hands over its kernels.
+// The CPU kernels, and the instruction set that was chosen for them.
 #pragma once
 
 #include "runtime/registry.h"
@@ -7,12 +7,8 @@ namespace km {
 
 Registry cpu_kernels();
 const char* instruction_set_name();
-
-void add_scalar_sums(Registry& registry);
-void add_parallel_sums(Registry& registry);
-void add_x86_sums(Registry& registry, bool has_avx2);
-void add_bf16_items(Registry& registry);
-void add_plain_swiglu(Registry& registry);
+// False also when KERNELMARK_ISA rules AVX2 out.
+bool has_avx2();
 
 // simd/kernels.cpp, built once for each instruction set.
 namespace baseline {

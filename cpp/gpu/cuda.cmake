@@ -21,8 +21,10 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 enable_language(CUDA)
 
-file(GLOB gpu_kernels CONFIGURE_DEPENDS cpp/gpu/*.cu cpp/ops/*/gpu*.cu cpp/ops/*/cuda*.cu)
+collect_operations(cuda km::gpu gpu*.cu cuda*.cu)
 list(JOIN CMAKE_CUDA_ARCHITECTURES "+" architectures)
-add_backend_module(_cuda CUDA "arch=${architectures}" cpp/gpu/module.cpp ${gpu_kernels})
+add_backend_module(_cuda CUDA "arch=${architectures}"
+  cpp/gpu/module.cpp cpp/gpu/limit.cu ${operation_sources})
+target_include_directories(_cuda PRIVATE ${operation_include_dir})
 target_include_directories(_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_compile_options(_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>)

@@ -33,10 +33,11 @@ if(DEFINED ENV{HIPARCHS})
 endif()
 enable_language(HIP)
 
+collect_operations(hip km::gpu gpu*.cu hip*.cpp)
 # A source has one language in a CMake folder, and these may be CUDA's too. The module is HIP as
 # well, since on NVIDIA only nvcc sees HIP's graph functions.
-file(GLOB gpu_sources CONFIGURE_DEPENDS cpp/gpu/*.cu cpp/gpu/*.cpp cpp/ops/*/gpu*.cu cpp/ops/*/hip*.cpp)
-foreach(source IN LISTS gpu_sources)
+foreach(source ${CMAKE_CURRENT_LIST_DIR}/module.cpp ${CMAKE_CURRENT_LIST_DIR}/limit.cu
+               ${operation_sources})
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/cpp ${source})
   file(CONFIGURE OUTPUT hip/${name}.hip CONTENT "#include \"${source}\"\n")
   list(APPEND hip_sources ${PROJECT_BINARY_DIR}/hip/${name}.hip)
@@ -44,6 +45,7 @@ endforeach()
 
 list(JOIN CMAKE_HIP_ARCHITECTURES "+" architectures)
 add_backend_module(_hip HIP "arch=${architectures}" ${hip_sources})
+target_include_directories(_hip PRIVATE ${operation_include_dir})
 get_target_property(definitions _hip COMPILE_DEFINITIONS)
 string(REPLACE "LANGUAGE:CXX" "LANGUAGE:HIP" definitions "${definitions}")
 set_source_files_properties(${PROJECT_BINARY_DIR}/hip/gpu/module.cpp.hip PROPERTIES

@@ -1,8 +1,8 @@
 // Moving a case's bytes and nothing else, 16 at a time. Each block takes the same fraction of every
 // buffer. The best block size and depth vary with the case, so the runner races them.
 #include "gpu/elementwise.h"
-#include "gpu/kernels.h"
 #include "runtime/limit.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "generated/operations.h"
 #include "omp/launch.h"
 
 namespace km::device {
@@ -92,7 +93,7 @@ Description select(int index) {
 
 Registry kernels() {
   Registry registry;
-  add_swiglu(registry);
+  add_operations(registry);
   add_limits(registry);
   return registry;
 }

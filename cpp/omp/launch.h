@@ -16,7 +16,6 @@ struct Selected {
 
 extern Selected selected;
 
-void add_swiglu(Registry& registry);
 void add_limits(Registry& registry);
 
 #if defined(__clang__)

@@ -1,3 +1,11 @@
 # OpenCL C is compiled for each device at run time, so it is installed as source.
 file(GLOB opencl_sources CONFIGURE_DEPENDS cpp/opencl/*.cl cpp/ops/*/*.cl)
+set(opencl_names "")
+foreach(source IN LISTS opencl_sources)
+  cmake_path(GET source FILENAME name)
+  if(name IN_LIST opencl_names)
+    message(FATAL_ERROR "Rename ${source}: it would be installed over another ${name}")
+  endif()
+  list(APPEND opencl_names ${name})
+endforeach()
 install(FILES ${opencl_sources} DESTINATION kernelmark/data/opencl)

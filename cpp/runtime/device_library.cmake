@@ -20,7 +20,8 @@ function(read_compiler_option option description)
   endif()
 endfunction()
 
-# Builds cpp/<backend> with the compiler last read. The user's flags come last, and so win.
+# Builds cpp/<backend> and the operations' <backend>*.cpp with the compiler last read. The user's
+# flags come last, and so win.
 function(add_device_library backend)
   cmake_parse_arguments(PARSE_ARGV 1 given "" "" "FLAGS;LINK_FLAGS")
   set(flags -O3 ${given_FLAGS} ${compiler_flags})
@@ -29,7 +30,9 @@ function(add_device_library backend)
   set(warnings -Wall -Wextra $<$<BOOL:${KERNELMARK_WERROR}>:-Werror>)
 
   set(root ${PROJECT_SOURCE_DIR}/cpp)
-  file(GLOB sources CONFIGURE_DEPENDS ${root}/${backend}/*.cpp ${root}/ops/*/${backend}*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${root}/${backend}/*.cpp)
+  collect_operations(${backend} km::device ${backend}*.cpp)
+  list(APPEND sources ${operation_sources})
   set(objects "")
   foreach(source ${sources} ${root}/runtime/device_library.cpp ${root}/runtime/registry.cpp)
     file(RELATIVE_PATH name ${root} ${source})
@@ -37,8 +40,9 @@ function(add_device_library backend)
     set(object ${PROJECT_BINARY_DIR}/${backend}_${name}.o)
     add_custom_command(
       OUTPUT ${object}
-      COMMAND ${compiler} ${flags} ${warnings} -iquote ${root} "-DKM_COMPILER=\"${compiler_version}\""
-              "-DKM_FLAGS=\"${shown_flags}\"" -MD -MF ${object}.d -c ${source} -o ${object}
+      COMMAND ${compiler} ${flags} ${warnings} -iquote ${root} -iquote ${operation_include_dir}
+              "-DKM_COMPILER=\"${compiler_version}\"" "-DKM_FLAGS=\"${shown_flags}\""
+              -MD -MF ${object}.d -c ${source} -o ${object}
       DEPENDS ${source}
       DEPFILE ${object}.d
       VERBATIM COMMAND_EXPAND_LISTS)

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "generated/operations.h"
 #include "sycl/launch.h"
 
 namespace km::device {
@@ -53,8 +54,7 @@ Description select(int index) {
 
 Registry kernels() {
   Registry registry;
-  add_swiglu(registry);
-  add_bf16_math(registry);
+  add_operations(registry);
   add_limits(registry);
   return registry;
 }

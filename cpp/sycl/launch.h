@@ -17,8 +17,6 @@ struct Selected {
 
 Selected& selected();
 
-void add_swiglu(Registry& registry);
-void add_bf16_math(Registry& registry);
 void add_limits(Registry& registry);
 
 // Runs `kernel(nd_item<2>)` on a grid of at least `columns`, in groups that lie within one row and

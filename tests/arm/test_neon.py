@@ -4,6 +4,7 @@ import itertools
 import shutil
 import subprocess
 from pathlib import Path
+from string import Template
 
 import numpy as np
 import pytest
@@ -17,9 +18,9 @@ COMPILER = "aarch64-linux-gnu-g++"
 CPP = Path(__file__).parents[2] / "cpp"
 SOURCES = [
     "cpu/simd/kernels.cpp",
-    "ops/sum/cpu_support/exact_total.cpp",
     "runtime/threads.cpp",
     "runtime/registry.cpp",
+    *CPP.glob("ops/*/cpu_support/*.cpp"),
 ]
 
 CASES = [
@@ -47,6 +48,19 @@ def slots(values, count, filler):
     return [*values, *[filler] * (count - len(values))]
 
 
+def write_operations_header(folder):
+    """Fills in the template as cpp/ops/operations.cmake does, since tests may have no CMake."""
+    headers = sorted(CPP.glob("ops/*/simd*.h"))
+    text = Template((CPP / "ops/operations.h.in").read_text()).substitute(
+        namespace="km::KM_ISA",
+        includes="".join(f'#include "{header}"\n' for header in headers),
+        declarations="",
+        calls="".join(f"add_{header.parent.name}_{header.stem}(registry);" for header in headers),
+    )
+    (folder / "generated").mkdir()
+    (folder / "generated/operations.h").write_text(text)
+
+
 @pytest.mark.skipif(
     not (shutil.which(COMPILER) and shutil.which("qemu-aarch64")),
     reason="needs g++-aarch64-linux-gnu and qemu-user",
@@ -55,7 +69,9 @@ def test_neon_kernels_are_right(tmp_path):
     program, numbers = tmp_path / "run_kernel", itertools.count()
     flags = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", "-fopenmp", "-DKM_ISA=baseline"]
     sources = [Path(__file__).with_name("run_kernel.cpp"), *(CPP / name for name in SOURCES)]
-    subprocess.run([COMPILER, *flags, f"-I{CPP}", *sources, "-o", program], check=True)
+    write_operations_header(tmp_path)
+    includes = [f"-I{CPP}", f"-I{tmp_path}"]
+    subprocess.run([COMPILER, *flags, *includes, *sources, "-o", program], check=True)
 
     def in_file(tensor):
         return tensor and np.memmap(

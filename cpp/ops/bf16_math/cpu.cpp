@@ -1,6 +1,6 @@
 // The bfloat16 built-ins on a few elements an iteration, with iterations shared among threads.
-#include "cpu/kernels.h"
 #include "ops/bf16_math/formula.h"
+#include "runtime/registry.h"
 #include "runtime/threads.h"
 
 namespace km {
@@ -33,7 +33,7 @@ const char* in_items(const km_call* call) {
 
 }  // namespace
 
-void add_bf16_items(Registry& registry) {
+void add_bf16_math_cpu(Registry& registry) {
   registry.add("bf16_math", "vec1", in_items<1>);
   registry.add("bf16_math", "vec2", in_items<2>);
   registry.add("bf16_math", "vec3", in_items<3>);

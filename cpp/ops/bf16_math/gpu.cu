@@ -1,6 +1,6 @@
 #include "gpu/elementwise.h"
-#include "gpu/kernels.h"
 #include "ops/bf16_math/formula.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {
@@ -50,7 +50,7 @@ const char* tuned(const km_call* call) {
 
 }  // namespace
 
-void add_bf16_math(Registry& registry) {
+void add_bf16_math_gpu(Registry& registry) {
   registry.add("bf16_math", "vec1", in_items<1>);
   registry.add("bf16_math", "vec2", in_items<2>);
   registry.add("bf16_math", "vec3", in_items<3>);

@@ -2,6 +2,7 @@
 
 #include "cpu/simd/elementwise.h"
 #include "ops/bf16_math/formula.h"
+#include "runtime/registry.h"
 
 namespace km::KM_ISA {
 
@@ -63,6 +64,10 @@ inline const char* tuned_bf16_math(const km_call* call) {
     });
     return nullptr;
   });
+}
+
+inline void add_bf16_math_simd(Registry& registry) {
+  registry.add("bf16_math", "tuned", tuned_bf16_math);
 }
 
 }  // namespace km::KM_ISA

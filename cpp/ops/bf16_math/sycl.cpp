@@ -91,7 +91,7 @@ const char* in_marrays(const km_call* call) {
 
 }  // namespace
 
-void add_bf16_math(Registry& registry) {
+void add_bf16_math_sycl(Registry& registry) {
   registry.add("bf16_math", "library", map<BuiltIns<true>, bfloat16>);
   registry.add("bf16_math", "scalar", map<BuiltIns<false>, bfloat16>);
   registry.add("bf16_math", "vec1", in_marrays<1>);

@@ -1,6 +1,6 @@
-#include "gpu/kernels.h"
 #include "gpu/rowwise_launch.h"
 #include "ops/convert/formula.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {
@@ -23,6 +23,6 @@ const char* convert(const km_call* call) {
 
 }  // namespace
 
-void add_convert(Registry& registry) { registry.add("convert", "tuned", convert); }
+void add_convert_gpu(Registry& registry) { registry.add("convert", "tuned", convert); }
 
 }  // namespace km::gpu

@@ -1,6 +1,6 @@
 #include "gpu/elementwise.h"
-#include "gpu/kernels.h"
 #include "ops/relu/formula.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {
@@ -45,7 +45,7 @@ const char* tuned(const km_call* call) {
 
 }  // namespace
 
-void add_relu(Registry& registry) {
+void add_relu_gpu(Registry& registry) {
   registry.add("relu", "f32", classic<format::Fp32, 1>);
   registry.add("relu", "f32x4", classic<format::Fp32, 4>);
   registry.add("relu", "f16", classic<format::Fp16, 1>);

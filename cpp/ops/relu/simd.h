@@ -2,6 +2,7 @@
 
 #include "cpu/simd/elementwise.h"
 #include "ops/relu/formula.h"
+#include "runtime/registry.h"
 
 namespace km::KM_ISA {
 
@@ -15,5 +16,7 @@ inline const char* tuned_relu(const km_call* call) {
     return nullptr;
   });
 }
+
+inline void add_relu_simd(Registry& registry) { registry.add("relu", "tuned", tuned_relu); }
 
 }  // namespace km::KM_ISA

@@ -1,6 +1,6 @@
 // Sums that leave the threading to OpenMP or to the standard library.
-#include "cpu/kernels.h"
 #include "ops/sum/formula.h"
+#include "runtime/registry.h"
 #include "runtime/threads.h"
 
 #if KM_HAS_TBB
@@ -59,7 +59,7 @@ const char* reduce(const km_call* call) {
 
 }  // namespace
 
-void add_parallel_sums(Registry& registry) {
+void add_sum_cpu_parallel(Registry& registry) {
   registry.add("sum", "openmp_f32", openmp_reduction);
 #if KM_HAS_TBB
   registry.add("sum", "par_f32", reduce<float, std::execution::par>);

@@ -1,8 +1,8 @@
 // Sums on one thread, one value at a time.
 #include <numeric>
 
-#include "cpu/kernels.h"
 #include "ops/sum/formula.h"
+#include "runtime/registry.h"
 
 namespace km {
 namespace {
@@ -14,7 +14,7 @@ const char* accumulate(const km_call* call) {
   return nullptr;
 }
 
-// This file is built without auto-vectorisation, so these stay eight scalars.
+// A cpu_scalar*.cpp file is built without auto-vectorisation, so these stay eight scalars.
 template <class Total>
 const char* unrolled(const km_call* call) {
   constexpr int kAccumulators = 8;
@@ -31,7 +31,7 @@ const char* unrolled(const km_call* call) {
 
 }  // namespace
 
-void add_scalar_sums(Registry& registry) {
+void add_sum_cpu_scalar(Registry& registry) {
   registry.add("sum", "accumulate_f32", accumulate<float>);
   registry.add("sum", "accumulate_f64", accumulate<double>);
   registry.add("sum", "unrolled_f32", unrolled<float>);

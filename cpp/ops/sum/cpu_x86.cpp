@@ -90,10 +90,10 @@ const char* threaded(const km_call* call) {
 
 }  // namespace
 
-void add_x86_sums(Registry& registry, bool has_avx2) {
+void add_sum_cpu_x86(Registry& registry) {
   const auto add = [&](const char* variant, bool needs_avx2, km_kernel kernel) {
     if (!kernel) return registry.skip("sum", variant, "needs an x86-64 CPU");
-    if (needs_avx2 && !has_avx2) return registry.skip("sum", variant, "needs a CPU with AVX2");
+    if (needs_avx2 && !has_avx2()) return registry.skip("sum", variant, "needs a CPU with AVX2");
     registry.add("sum", variant, kernel);
   };
   add("avx2_f32", true, KM_ON_X86(serial<avx2_f32>));

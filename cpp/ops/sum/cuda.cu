@@ -4,9 +4,9 @@
 
 #include <cub/device/device_reduce.cuh>
 
-#include "gpu/kernels.h"
 #include "gpu/runtime.h"
 #include "ops/sum/formula.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {
@@ -54,7 +54,7 @@ const char* thrust_sum(const km_call* call) {
 
 }  // namespace
 
-void add_library_sums(Registry& registry) {
+void add_sum_cuda(Registry& registry) {
   registry.add("sum", "cub", cub_sum);
   registry.add("sum", "thrust", thrust_sum);
 }

@@ -1,5 +1,5 @@
-#include "gpu/kernels.h"
 #include "ops/sum/gpu_kernels.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {
@@ -29,7 +29,7 @@ const char* tuned(const km_call* call) {
 
 }  // namespace
 
-void add_sum(Registry& registry) {
+void add_sum_gpu(Registry& registry) {
   registry.add("sum", "warps", warps);
   registry.add("sum", "tuned", tuned);
 }

@@ -1,5 +1,5 @@
 // hipCUB's sum, adding in float32 as its users do. This file is compiled as HIP.
-#include "gpu/kernels.h"
+#include "runtime/registry.h"
 
 #if __has_include(<hipcub/device/device_reduce.hpp>)
 #include <hipcub/device/device_reduce.hpp>
@@ -77,11 +77,15 @@ const char* hipcub_sum(const km_call* call) {
 
 }  // namespace
 
-void add_library_sums(Registry& registry) { registry.add("sum", "hipcub", hipcub_sum); }
+void add_sum_hip(Registry& registry) { registry.add("sum", "hipcub", hipcub_sum); }
 
 }  // namespace km::gpu
 #else
-void km::gpu::add_library_sums(Registry& registry) {
+namespace km::gpu {
+
+void add_sum_hip(Registry& registry) {
   registry.skip("sum", "hipcub", "built without hipCUB; install its headers, then this again");
 }
+
+}  // namespace km::gpu
 #endif

@@ -6,6 +6,7 @@
 #include "cpu/simd/elementwise.h"
 #include "ops/sum/cpu_support/exact_total.h"
 #include "ops/sum/formula.h"
+#include "runtime/registry.h"
 
 namespace km::KM_ISA {
 
@@ -124,6 +125,11 @@ inline const char* exact_sum(const km_call* call) {
   });
   *sum.total = total.rounded();
   return nullptr;
+}
+
+inline void add_sum_simd(Registry& registry) {
+  registry.add("sum", "tuned", tuned_sum);
+  registry.add("sum", "exact", exact_sum);
 }
 
 }  // namespace km::KM_ISA

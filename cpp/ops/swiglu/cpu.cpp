@@ -1,6 +1,6 @@
 // The textbook SwiGLU: one output an iteration, rows shared among OpenMP threads.
-#include "cpu/kernels.h"
 #include "ops/swiglu/formula.h"
+#include "runtime/registry.h"
 #include "runtime/threads.h"
 
 namespace km {
@@ -59,6 +59,6 @@ const char* plain_swiglu(const km_call* call) {
 
 }  // namespace
 
-void add_plain_swiglu(Registry& registry) { registry.add("swiglu", "plain", plain_swiglu); }
+void add_swiglu_cpu(Registry& registry) { registry.add("swiglu", "plain", plain_swiglu); }
 
 }  // namespace km

@@ -1,7 +1,7 @@
 // Chooses how much of SwiGLU one thread takes, from the formats and the alignment.
-#include "gpu/kernels.h"
 #include "gpu/rowwise_launch.h"
 #include "ops/swiglu/gpu_math.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {
@@ -65,6 +65,6 @@ const char* tuned(const km_call* call) {
 
 }  // namespace
 
-void add_swiglu(Registry& registry) { registry.add("swiglu", "tuned", tuned); }
+void add_swiglu_gpu(Registry& registry) { registry.add("swiglu", "tuned", tuned); }
 
 }  // namespace km::gpu

@@ -1,8 +1,8 @@
 // The textbook SwiGLU: one output a thread.
 #include "gpu/codec.h"
-#include "gpu/kernels.h"
 #include "gpu/lanes.h"
 #include "ops/swiglu/formula.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {
@@ -51,6 +51,6 @@ const char* plain(const km_call* call) {
 
 }  // namespace
 
-void add_plain_swiglu(Registry& registry) { registry.add("swiglu", "plain", plain); }
+void add_swiglu_gpu_plain(Registry& registry) { registry.add("swiglu", "plain", plain); }
 
 }  // namespace km::gpu

@@ -55,7 +55,7 @@ const char* tuned(const km_call* call) {
 
 }  // namespace
 
-void add_swiglu(Registry& registry) {
+void add_swiglu_omp(Registry& registry) {
   registry.add("swiglu", "plain", plain);
   registry.add("swiglu", "tuned", tuned);
 }

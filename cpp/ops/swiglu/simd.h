@@ -3,6 +3,7 @@
 
 #include "cpu/simd/rowwise.h"
 #include "ops/swiglu/polynomial.h"
+#include "runtime/registry.h"
 
 namespace km::KM_ISA {
 
@@ -26,5 +27,9 @@ struct VectorMath<Swiglu> {
     return gate / sigmoid_denominator(z, slope, fused);
   }
 };
+
+inline void add_swiglu_simd(Registry& registry) {
+  registry.add("swiglu", "tuned", tuned_rowwise<Swiglu>);
+}
 
 }  // namespace km::KM_ISA

@@ -119,7 +119,7 @@ void add_sub_groups(Registry& registry) {
 
 }  // namespace
 
-void add_swiglu(Registry& registry) {
+void add_swiglu_sycl(Registry& registry) {
   registry.add("swiglu", "plain", plain);
   registry.add("swiglu", "tuned", tuned);
   // From the slowest to the fastest on a CPU.

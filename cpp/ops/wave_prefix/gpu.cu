@@ -1,7 +1,7 @@
 // Three ways to scan, which all move memory in wide, coalesced accesses.
-#include "gpu/kernels.h"
 #include "gpu/lanes.h"
 #include "ops/wave_prefix/gpu_tiles.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {
@@ -89,6 +89,6 @@ const char* tuned(const km_call* call) {
 
 }  // namespace
 
-void add_wave_prefix(Registry& registry) { registry.add("wave_prefix", "tuned", tuned); }
+void add_wave_prefix_gpu(Registry& registry) { registry.add("wave_prefix", "tuned", tuned); }
 
 }  // namespace km::gpu

@@ -1,7 +1,7 @@
 // The textbook scan, one element a lane with shuffles, and the check that masks form partitions.
-#include "gpu/kernels.h"
 #include "gpu/lanes.h"
 #include "ops/wave_prefix/formula.h"
+#include "runtime/registry.h"
 
 namespace km::gpu {
 namespace {
@@ -57,7 +57,7 @@ const char* check_masks(const km_call* call) {
 
 }  // namespace
 
-void add_plain_wave_prefix(Registry& registry) {
+void add_wave_prefix_gpu_plain(Registry& registry) {
   registry.add("wave_prefix", "plain", plain);
   registry.add("check_masks", "tuned", check_masks);
 }

@@ -3,6 +3,7 @@
 #include "cpu/simd/elementwise.h"
 #include "cpu/simd/output.h"
 #include "ops/wave_prefix/formula.h"
+#include "runtime/registry.h"
 
 namespace km::KM_ISA {
 
@@ -235,6 +236,10 @@ inline const char* tuned_wave_prefix(const km_call* call) {
     if (job.lanes % kWave) scan_slowly(order, job, body);
     return nullptr;
   });
+}
+
+inline void add_wave_prefix_simd(Registry& registry) {
+  registry.add("wave_prefix", "tuned", tuned_wave_prefix);
 }
 
 }  // namespace km::KM_ISA

@@ -5,6 +5,7 @@
 
 #include "cpu/simd/elementwise.h"
 #include "ops/wave_prefix/formula.h"
+#include "runtime/registry.h"
 
 namespace km::KM_ISA {
 
@@ -42,6 +43,10 @@ inline const char* check_masks(const km_call* call) {
     }
   }
   return nullptr;
+}
+
+inline void add_wave_prefix_simd_masks(Registry& registry) {
+  registry.add("check_masks", "tuned", check_masks);
 }
 
 }  // namespace km::KM_ISA

@@ -7,7 +7,10 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 cmake_path(SET cpp NORMALIZE ${PROJECT_SOURCE_DIR}/../../../cpp)
-file(GLOB kernels CONFIGURE_DEPENDS ${cpp}/gpu/*.cu ${cpp}/ops/*/gpu*.cu)
+include(${cpp}/ops/operations.cmake)
+# Not hip*.cpp: libraries such as hipCUB need more of a GPU than is emulated.
+collect_operations(emulator km::gpu gpu*.cu)
+set(kernels ${cpp}/gpu/limit.cu ${operation_sources})
 # Multiplies and adds are fused wherever they can be, as they are for the GPU.
 set(as_device_code -include hip/hip_runtime.h -march=native -ffp-contract=fast
                    -fsanitize=alignment -fsanitize-trap=alignment -Wno-pass-failed)
@@ -15,7 +18,7 @@ set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "
 
 nanobind_add_module(emulated_hip NB_SUPPRESS_WARNINGS
   module.cpp waves.cpp ${cpp}/runtime/registry.cpp ${kernels})
-target_include_directories(emulated_hip PRIVATE . ${cpp})
+target_include_directories(emulated_hip PRIVATE . ${cpp} ${operation_include_dir})
 target_include_directories(emulated_hip SYSTEM PRIVATE $ENV{ROCM_PATH}/include)
 target_compile_definitions(emulated_hip PRIVATE KM_HIP)
 # A fortified longjmp refuses to change stacks.

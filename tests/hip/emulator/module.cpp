@@ -2,9 +2,6 @@
 #include "gpu/kernels.h"
 #include "runtime/binding.h"
 
-// hipCUB needs more of a GPU than is emulated.
-void km::gpu::add_library_sums(Registry&) {}
-
 NB_MODULE(emulated_hip, module) {
   using namespace km;
   module.attr("KERNELS") = describe(gpu::kernels());
