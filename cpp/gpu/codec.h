@@ -58,7 +58,7 @@ template <>
 KM_DEVICE uint32_t encode_pair<Fp16>(float first, float second) {
   const auto encode = [](uint32_t bits) {
     // Or Clang would round a product as a * b + 0 in one instruction, which loses the sign of -0.
-    conceal(bits);
+    do_not_optimize(bits);
     return uint32_t{bit_cast<uint16_t>(_Float16(bit_cast<float>(bits)))};
   };
   return encode(bit_cast<uint32_t>(first)) | encode(bit_cast<uint32_t>(second)) << 16;

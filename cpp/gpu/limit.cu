@@ -1,5 +1,5 @@
 // Moving a case's bytes and nothing else, 16 at a time. Each block takes the same fraction of every
-// buffer. The best block size and depth vary with the case, so the runner races them.
+// buffer. The best block size and depth vary with the case, so the runner times them all.
 #include "gpu/elementwise.h"
 #include "runtime/limit.h"
 #include "runtime/registry.h"

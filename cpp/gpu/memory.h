@@ -12,7 +12,7 @@ constexpr int kUnit = 16;
 KM_INLINE constexpr int widest_access(int bytes) { return bytes % 16 == 0 ? 16 : bytes & -bytes; }
 
 // Makes the compiler forget where a value came from.
-KM_DEVICE void conceal([[maybe_unused]] uint32_t& word) {
+KM_DEVICE void do_not_optimize([[maybe_unused]] uint32_t& word) {
 #if KM_SM
   asm volatile("" : "+r"(word));
 #elif KM_AMD

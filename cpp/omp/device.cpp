@@ -10,7 +10,7 @@ namespace km::device {
 
 Selected selected;
 #if !defined(__clang__)
-uint64_t parcel[kParcelWords];
+uint64_t argument_buffer[kArgumentWords];
 #endif
 
 namespace {

@@ -24,7 +24,7 @@ constexpr int kRunsInFlight = 1;
 
 template <class Body>
 const char* naive_for(const km_call* call, const Body body) {
-  if (is_rehearsal(call)) return nullptr;
+  if (is_support_query(call)) return nullptr;
   const int64_t count = body.count();
 #pragma omp target teams distribute parallel for device(selected.number) firstprivate(body)
   for (int64_t index = 0; index < count; ++index) body.finish(body.start(index));
@@ -47,7 +47,7 @@ __attribute__((noinline)) void run_once(const Body& body, int64_t index) {
 // For GCC a thread is a whole warp, and only `simd` reaches its lanes.
 template <class Body>
 const char* naive_for(const km_call* call, const Body body) {
-  if (is_rehearsal(call)) return nullptr;
+  if (is_support_query(call)) return nullptr;
   const int64_t count = body.count();
 #pragma omp target teams distribute parallel for simd device(selected.number) firstprivate(body)
   for (int64_t index = 0; index < count; ++index) run_once(body, index);
@@ -56,9 +56,9 @@ const char* naive_for(const km_call* call, const Body body) {
 
 // libgomp allocates device memory for a region's arguments, and each allocation frees the warps'
 // stacks if they take over 128 MiB. So the body travels in this, and the region has no arguments.
-constexpr int kParcelWords = 32;
+constexpr int kArgumentWords = 32;
 #pragma omp declare target
-extern uint64_t parcel[kParcelWords];
+extern uint64_t argument_buffer[kArgumentWords];
 #pragma omp end declare target
 
 // Only some eight warps fit on a unit, so each hides its own latency, with larger items and by
@@ -67,7 +67,7 @@ constexpr int kRunsInFlight = 2;
 
 template <class Body>
 __attribute__((noinline)) void run_lane(int64_t lane, int64_t lanes) {
-  const auto body = *reinterpret_cast<const Body*>(parcel);
+  const auto body = *reinterpret_cast<const Body*>(argument_buffer);
   const int64_t count = body.count();
   if (lane >= count) return;
   auto next = body.start(lane);
@@ -80,10 +80,10 @@ __attribute__((noinline)) void run_lane(int64_t lane, int64_t lanes) {
 
 template <class Body>
 const char* tuned_for(const km_call* call, const Body& body) {
-  if (is_rehearsal(call)) return nullptr;
-  static_assert(sizeof body <= sizeof parcel);
-  __builtin_memcpy(parcel, &body, sizeof body);
-#pragma omp target update device(selected.number) to(parcel)
+  if (is_support_query(call)) return nullptr;
+  static_assert(sizeof body <= sizeof argument_buffer);
+  __builtin_memcpy(argument_buffer, &body, sizeof body);
+#pragma omp target update device(selected.number) to(argument_buffer)
   // As many teams of one warp as fit at once. `parallel`, or `thread_limit` on `teams`, would have
   // each team call malloc, which the device serves one at a time in 3 us each.
 #pragma omp target device(selected.number) thread_limit(1)

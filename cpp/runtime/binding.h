@@ -46,7 +46,7 @@ inline nb::dict describe(const Registry& registry) {
   for (const auto& entry : registry.entries) {
     kernels[nb::make_tuple(entry.op.c_str(), entry.variant.c_str())] =
         entry.kernel ? nb::cast(reinterpret_cast<uintptr_t>(entry.kernel))
-                     : nb::cast(entry.obstacle.c_str());
+                     : nb::cast(entry.reason.c_str());
   }
   return kernels;
 }

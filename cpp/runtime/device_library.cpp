@@ -9,13 +9,13 @@ using namespace km::device;
 using Report = void (*)(const char*, const char*, const char*);
 
 KM_EXPORT km_list_devices(Report report) {
-  return guarded([=] {
+  return catch_errors([=] {
     for (const std::string& name : names()) report(name.c_str(), "", "");
   });
 }
 
 KM_EXPORT km_select_device(int index, Report report) {
-  return guarded([=] {
+  return catch_errors([=] {
     const Description device = select(index);
     report("model", device.model.c_str(), "");
     report("is_cpu", device.is_cpu ? "1" : "0", "");
@@ -27,31 +27,31 @@ KM_EXPORT km_select_device(int index, Report report) {
   });
 }
 
-// The third text is the kernel's address in decimal, or its obstacle.
+// The third text is the kernel's address in decimal, or why it cannot run.
 KM_EXPORT km_list_kernels(Report report) {
-  return guarded([=] {
+  return catch_errors([=] {
     for (const auto& entry : kernels().entries) {
       const std::string address = std::to_string(reinterpret_cast<uintptr_t>(entry.kernel));
       report(entry.op.c_str(), entry.variant.c_str(),
-             (entry.kernel ? address : entry.obstacle).c_str());
+             (entry.kernel ? address : entry.reason).c_str());
     }
   });
 }
 
 KM_EXPORT km_allocate(void** address, size_t bytes) {
-  return guarded([=] { *address = allocate(bytes); });
+  return catch_errors([=] { *address = allocate(bytes); });
 }
 
 KM_EXPORT km_release(void* address) {
-  return guarded([=] { release(address); });
+  return catch_errors([=] { release(address); });
 }
 
 KM_EXPORT km_copy_in(void* to, const void* from, size_t bytes) {
-  return guarded([=] { copy_in(to, from, bytes); });
+  return catch_errors([=] { copy_in(to, from, bytes); });
 }
 
 KM_EXPORT km_copy_out(void* to, const void* from, size_t bytes) {
-  return guarded([=] { copy_out(to, from, bytes); });
+  return catch_errors([=] { copy_out(to, from, bytes); });
 }
 
-KM_EXPORT km_wait() { return guarded(wait); }
+KM_EXPORT km_wait() { return catch_errors(wait); }

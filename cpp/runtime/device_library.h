@@ -31,11 +31,11 @@ void copy_out(void* to, const void* from, size_t bytes);
 void wait();
 
 // Such a call launches nothing, and returns why the device could not run it, if so.
-inline bool is_rehearsal(const km_call* call) { return call->threads == 0; }
+inline bool is_support_query(const km_call* call) { return call->threads == 0; }
 
 // Turns an exception into a message, in the manner of a km_kernel.
 template <class Action>
-const char* guarded(Action action) {
+const char* catch_errors(Action action) {
   static std::string message;
   try {
     action();

@@ -40,7 +40,7 @@ class LimitItem {
       }
     });
     // All but never true, yet it makes items that write nothing do their reads.
-    if (mixed.digest() == 0x9E3779B9) *sink_ = 0;
+    if (mixed.checksum() == 0x9E3779B9) *sink_ = 0;
   }
 
  private:
@@ -90,7 +90,7 @@ class LimitItem {
   int out_share_[KM_MAX_OUTPUTS] = {};
 };
 
-// No one shape is fastest in every case, so the runner races them.
+// No one shape is fastest in every case, so the runner times them all.
 template <template <class> class Kernel, int GpuLanes, int... GpuDepths>
 void add_limit_items(Registry& registry, bool is_cpu) {
   const auto add = [&](const std::string& variant, km_kernel kernel) {

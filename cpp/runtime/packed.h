@@ -80,7 +80,7 @@ class Packed {
     unrolled<kWords>([&](auto i) KM_INLINE_LAMBDA { words_[i] ^= other.words_[i]; });
   }
 
-  KM_INLINE uint64_t digest() const {
+  KM_INLINE uint64_t checksum() const {
     uint64_t sum = 0;
     unrolled<kWords>([&](auto i) KM_INLINE_LAMBDA { sum += words_[i]; });
     return sum;

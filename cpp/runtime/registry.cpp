@@ -6,8 +6,8 @@ void Registry::add(const char* op, const char* variant, km_kernel kernel) {
   entries.push_back({op, variant, kernel, ""});
 }
 
-void Registry::skip(const char* op, const char* variant, const char* obstacle) {
-  entries.push_back({op, variant, nullptr, obstacle});
+void Registry::skip(const char* op, const char* variant, const char* reason) {
+  entries.push_back({op, variant, nullptr, reason});
 }
 
 }  // namespace km

@@ -13,12 +13,12 @@ struct Registry {
     std::string op;
     std::string variant;
     km_kernel kernel;  // Null when the kernel cannot run here.
-    std::string obstacle;
+    std::string reason;
   };
 
   void add(const char* op, const char* variant, km_kernel kernel);
   // Lists a kernel that this build or this machine cannot run, with the reason and the remedy.
-  void skip(const char* op, const char* variant, const char* obstacle);
+  void skip(const char* op, const char* variant, const char* reason);
 
   std::vector<Entry> entries;
 };

@@ -23,9 +23,9 @@ void add_limits(Registry& registry);
 // have one item, or whole sub-groups of up to 64.
 template <class Kernel>
 const char* launch(const km_call* call, int64_t rows, int64_t columns, const Kernel& kernel) {
-  return guarded([&] {
+  return catch_errors([&] {
     auto& [queue, is_cpu, most] = selected();
-    if (is_rehearsal(call)) {
+    if (is_support_query(call)) {
       if (sycl::is_compatible<Kernel>(queue.get_device())) return;
       throw std::runtime_error("the device lacks a feature that the kernel needs, such as float64");
     }

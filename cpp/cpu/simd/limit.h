@@ -1,5 +1,5 @@
 // Moving a case's bytes and nothing else. No one walk is fastest at every size on every CPU, so
-// the runner races them. Buffers are aligned to a cache line.
+// the runner times them all. Buffers are aligned to a cache line.
 #pragma once
 
 #include "cpu/simd/elementwise.h"
@@ -11,7 +11,7 @@ namespace km::KM_ISA {
 KM_INLINE void read_line(const uint8_t* line) {
   KM_UNROLL for (int offset = 0; offset < kLineBytes; offset += kVectorBytes) {
     Ints value = load<Ints>(line + offset);
-    conceal(value);
+    do_not_optimize(value);
   }
 }
 
@@ -37,10 +37,10 @@ KM_INLINE void copy_range(const LimitCall& limit, Slice slice) {
   Operands<Reads> operands{{}, limit.out[0]};
   for (int i = 0; i < Reads; ++i) operands.in[i] = limit.in[i];
   map_range<Walk>(operands, slice.begin, slice.end, [](Ints* inputs) KM_LAMBDA {
-    for (int i = 0; i < Reads; ++i) conceal(inputs[i]);
+    for (int i = 0; i < Reads; ++i) do_not_optimize(inputs[i]);
     KM_UNROLL for (int step = 0; step < Pause; ++step) {
       inputs[0] += inputs[Reads - 1];
-      conceal(inputs[0]);
+      do_not_optimize(inputs[0]);
     }
     return inputs[0];
   });
@@ -65,7 +65,7 @@ void move_steps(const LimitCall& limit, int64_t steps, Slice slice) {
     }
   };
   Ints filler = load<Ints>(limit.in[0]);
-  conceal(filler);
+  do_not_optimize(filler);
   const int64_t pitch = ceil_div(slice.end - slice.begin, Walk::kStreams);
   for (int64_t first = slice.begin; first < slice.begin + pitch; ++first) {
     for (int64_t step = first; step < slice.end; step += pitch) {

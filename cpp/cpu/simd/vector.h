@@ -92,7 +92,7 @@ KM_INLINE void end_streaming() {
 
 // Makes the compiler produce `value` here, and forget what it knew of it.
 template <class T>
-KM_INLINE void conceal(T& value) {
+KM_INLINE void do_not_optimize(T& value) {
 #if defined(__x86_64__)
   asm volatile("" : "+v"(value));
 #elif defined(__aarch64__)

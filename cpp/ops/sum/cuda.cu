@@ -14,9 +14,9 @@ namespace {
 const char* cub_sum(const km_call* call) {
   const SumCall sum(call);
   const auto reduce = [&](auto count) {
-    size_t room = KM_SCRATCH_BYTES;
-    return error_text(cub::DeviceReduce::Reduce(call->scratch, room, sum.values, sum.total, count,
-                                                ::cuda::std::plus<>(), 0.0f,
+    size_t scratch_bytes = KM_SCRATCH_BYTES;
+    return error_text(cub::DeviceReduce::Reduce(call->scratch, scratch_bytes, sum.values, sum.total,
+                                                count, ::cuda::std::plus<>(), 0.0f,
                                                 static_cast<Stream>(call->stream)));
   };
   return sum.count <= INT32_MAX ? reduce(int32_t(sum.count)) : reduce(sum.count);

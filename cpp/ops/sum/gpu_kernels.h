@@ -104,7 +104,7 @@ struct SumParts {
     after = int((sum.count - before) % 4);
   }
 
-  KM_DEVICE float loose_value(int thread) const {
+  KM_DEVICE float edge_value(int thread) const {
     const auto* values = reinterpret_cast<const float*>(body);
     return thread < before + after ? values[thread - before + (thread < before ? 0 : 4 * units)]
                                    : 0;
@@ -126,7 +126,7 @@ struct SumParts {
 #pragma unroll
     for (int i = 0; i < 4 * Depth; ++i) {
       // Or the compiler would move the conversion up beside its load, and wait there.
-      conceal(loaded[i / 4].word[i % 4]);
+      do_not_optimize(loaded[i / 4].word[i % 4]);
       values[i] = bit_cast<float>(loaded[i / 4].word[i % 4]);
     }
     return tree_sum<4 * Depth>(values);
@@ -135,8 +135,8 @@ struct SumParts {
 
 template <int Threads, int Depth>
 __global__ void __launch_bounds__(Threads) one_tile_kernel(const SumParts parts, double* result) {
-  const float loose = parts.loose_value(threadIdx.x);
-  const double total = block_sum<Threads>(parts.tile_total<Threads, Depth>(0) + loose);
+  const float edge = parts.edge_value(threadIdx.x);
+  const double total = block_sum<Threads>(parts.tile_total<Threads, Depth>(0) + edge);
   if (threadIdx.x == 0) *result = total;
 }
 
@@ -147,7 +147,7 @@ __global__ void __launch_bounds__(Threads)
   const unsigned last = gridDim.x - 1;
   double total = 0;
   if (blockIdx.x == last) {
-    total = parts.loose_value(threadIdx.x);
+    total = parts.edge_value(threadIdx.x);
     for (unsigned block = threadIdx.x; block < last; block += Threads)
       total += mailboxes[block].collect();
   } else {

@@ -29,34 +29,34 @@ struct WideningOutput {
 
 // From 1 GiB on, rocPRIM needs more than the scratch holds. A kernel's first call, which is not
 // timed, allocates that, and it is never freed, since a graph may still use it.
-hipError_t find_room(const km_call* call, size_t bytes, void** room) {
-  struct Room {
+hipError_t find_workspace(const km_call* call, size_t bytes, void** workspace) {
+  struct Workspace {
     void* start;
     size_t bytes;
   };
-  static std::map<void*, Room> room_of_scratch;
+  static std::map<void*, Workspace> workspaces;
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  Room& kept = room_of_scratch[call->scratch];
+  Workspace& kept = workspaces[call->scratch];
   if (kept.bytes < bytes) {
     const size_t doubled = 2 * bytes;
-    if (const hipError_t status = hipMalloc(room, doubled)) return status;
-    kept = {*room, doubled};
+    if (const hipError_t status = hipMalloc(workspace, doubled)) return status;
+    kept = {*workspace, doubled};
   }
-  *room = kept.start;
+  *workspace = kept.start;
   return hipSuccess;
 }
 
 template <class Output>
 const char* reduce(const km_call* call, const float* values, int64_t count, Output total) {
   size_t bytes = 0;
-  void* room = nullptr;
+  void* workspace = nullptr;
   const auto run = [&] {
-    return hipcub::DeviceReduce::Sum(room, bytes, values, total, int(count),
+    return hipcub::DeviceReduce::Sum(workspace, bytes, values, total, int(count),
                                      static_cast<Stream>(call->stream));
   };
   if (const char* error = error_text(run())) return error;
-  if (const char* error = error_text(find_room(call, bytes, &room))) return error;
+  if (const char* error = error_text(find_workspace(call, bytes, &workspace))) return error;
   return error_text(run());
 }
 

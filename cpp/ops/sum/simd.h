@@ -22,7 +22,7 @@ template <bool Prefetches>
 KM_INLINE Doubles sum_streams(const float* values, int64_t pitch, int64_t length) {
   // On Zen, widening and adding share two pipes, and multiplying by one moves the add off them.
   Doubles one = splat<Doubles>(1.0);
-  conceal(one);
+  do_not_optimize(one);
   Doubles totals[kSumStreams] = {};
   for (int64_t line = 0; line < length; line += kLineFloats) {
     KM_UNROLL for (int stream = 0; stream < kSumStreams; ++stream) {
