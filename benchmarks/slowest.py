@@ -19,16 +19,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from kernelmark.worker.supervisor import Supervisor
 
 import kernelmark
 from kernelmark import kernels
+from kernelmark.backends.loops import python_arguments
 from kernelmark.ops.built_in import OPERATIONS
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.contract import Operation
 from kernelmark.report.model import sections_of
 from kernelmark.report.reading import read_report
 from kernelmark.system import machine
+from kernelmark.worker.pool import Pool
 
 DIM = 1031
 VARIANTS: dict[str, list[dict[str, Any]]] = {
@@ -90,9 +91,11 @@ def as_function(op: Any, xp: Any, offset: int) -> Callable[[], object]:
         start = -address % 64 + offset * np.dtype(tensor.dtype).itemsize
         return raw[start : start + tensor.nbytes].view(tensor.dtype).reshape(tensor.shape)
 
-    inputs, outputs = ([t and allocate(t) for t in side] for side in (op.inputs(), op.outputs()))
+    signature = op.signature()
+    arrays = {name: allocate(tensor) for name, tensor in signature.arrays.items()}
+    inputs = [arrays.get(name) for name in signature.inputs]
     op.fill(inputs, Compute(xp, chunk=1 << 22, threads=machine.max_threads() if xp is np else 1))
-    arguments = op.python_arguments(inputs, outputs)
+    arguments = python_arguments(signature, arrays.__getitem__)
     if op.name == "sum":
         return functools.partial(kernels.sum, *arguments)
     if op.name == "swiglu":
@@ -119,8 +122,8 @@ def nanoseconds(function: Callable[[], object], xp: Any, expected: float) -> flo
 
 
 def sweep(backend: str) -> Iterator[Result]:
-    with Supervisor() as supervisor:
-        last_cache = supervisor.inventory(backend).cache_bytes
+    with Pool() as pool:
+        last_cache = pool.inventory(backend).cache_bytes
     inner = [cache["size"] for cache in machine.caches() if cache["type"] != "Instruction"][:-1]
     ops = operations([*(inner if backend == "cpu" else [256 << 10]), last_cache])
     defaults = {"min_time": "15ms", "max_time": "15ms", "threads": "max"}
@@ -140,7 +143,7 @@ def sweep(backend: str) -> Iterator[Result]:
                 print(f"ABOVE THE LIMIT: {row.name} at {row.limit_fraction:.0%}")
         limit = tuned.limit_fraction * tuned.real_time
         peer = min((row.real_time for row in peers), default=math.inf)
-        is_past_cache = op.bytes_moved() > last_cache
+        is_past_cache = op.signature().bytes_moved > last_cache
         times = {"bench": tuned.real_time}
         # On a GPU, the runner's cache is cold and its launches cost no host time.
         if backend == "cpu" or is_past_cache:

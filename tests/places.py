@@ -11,19 +11,19 @@ import pytest
 from kernelmark.kernels import Quantized, launch
 from kernelmark.kernels.libraries import LIBRARY_OF, NumpyLibrary
 from kernelmark.system.hip_build import HIP_BUILD
-from kernelmark.worker.supervisor import Supervisor
+from kernelmark.worker.pool import Pool
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
 
 
 @functools.cache
 def inventory(backend):
-    with Supervisor() as supervisor:
-        return supervisor.inventory(backend)
+    with Pool() as pool:
+        return pool.inventory(backend)
 
 
 def gpu_obstacle(backend="cuda"):
-    return inventory(backend).obstacle
+    return inventory(backend).unavailable
 
 
 class Place:

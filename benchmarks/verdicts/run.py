@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import kernelmark
+from kernelmark.model.case import MINIMUM_EFFECT
 
 HERE = Path(__file__).parent
 LENGTH = 1 << 16
@@ -117,7 +118,8 @@ class Methods:
             subprocess.run(command, cwd=self._folder, check=True, capture_output=True)
             entries = {e["name"]: e for e in json.loads((self._folder / "diff.json").read_text())}
             ratio = 1 + entries["sum_median"]["measurements"][0]["time"]
-            differs = entries["sum"]["utest"]["time_pvalue"] < 0.05
+            is_large = max(ratio, 1 / ratio) > 1 + MINIMUM_EFFECT
+            differs = is_large and entries["sum"]["utest"]["time_pvalue"] < 0.05
             verdict = ("slower" if ratio > 1 else "faster") if differs else "same"
             findings[name] = Finding(verdict, ratio, seconds)
         return findings

@@ -9,10 +9,15 @@ from string import Template
 import numpy as np
 import pytest
 
-from kernelmark.formats import FORMATS
 from kernelmark.kernels.activations import SWIGLU_OUTPUTS
-from kernelmark.ops import Bf16Math, Relu, Sum, Swiglu, WavePrefix
+from kernelmark.model.formats import FORMATS
+from kernelmark.ops.bf16_math import Bf16Math
 from kernelmark.ops.compute import Compute
+from kernelmark.ops.relu import Relu
+from kernelmark.ops.sum import Sum
+from kernelmark.ops.swiglu import Swiglu
+from kernelmark.ops.wave_prefix import WavePrefix
+from kernelmark.verify.judge import Judge
 
 COMPILER = "aarch64-linux-gnu-g++"
 CPP = Path(__file__).parents[2] / "cpp"
@@ -80,13 +85,18 @@ def test_neon_kernels_are_right(tmp_path):
 
     words, checks = [], []
     for timed, variant in CASES:
-        for op in filter(None, (timed, timed.probe())):
-            inputs, outputs = ([in_file(t) for t in side] for side in (op.inputs(), op.outputs()))
+        for op in (timed, *timed.other_datasets().values()):
+            inputs, outputs = ([in_file(t) for t in side.values()] for side in op.named_arrays())
             op.fill(inputs, Compute())
             buffers = slots(inputs, 4, None) + slots(outputs, 2, None)
-            words += [op.name, variant, *slots(op.ints(), 8, 0), *slots(op.reals(), 4, 0)]
+            words += [
+                op.name,
+                variant,
+                *slots(op.signature().ints, 8, 0),
+                *slots(op.signature().reals, 4, 0),
+            ]
             words += ["-" if buffer is None else buffer.filename for buffer in buffers]
-            checks.append((op.reference(inputs, Compute()), outputs, variant))
+            checks.append((Judge(op, inputs, Compute()), outputs, variant))
     command = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program]
     subprocess.run(command, input=" ".join(map(str, words)), text=True, check=True)
     for judge, outputs, variant in checks:

@@ -5,11 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from kernelmark.model.errors import Mismatch
 from kernelmark.ops.relu import Relu
 from kernelmark.ops.sum import Sum
 from kernelmark.ops.swiglu import Swiglu
-from kernelmark.verify.judge import Accuracy
 
 SPECIALS = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 6e4, -6e4, -50.0, -52.0, -200.0, 1e-7]
 
@@ -26,16 +24,6 @@ class SpecialRelu(Relu):
     def fill(self, inputs, compute):
         super().fill(inputs, compute)
         sprinkle(inputs[0])
-
-    def reference(self, inputs, compute):
-        expected = np.maximum(inputs[0].astype(np.float32), 0)
-
-        def judge(outputs, rounding):
-            if not np.array_equal(outputs[0].astype(np.float32), expected, equal_nan=True):
-                raise Mismatch("differs from NumPy")
-            return Accuracy(0.0)
-
-        return judge
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,9 +43,10 @@ class SubnormalSum(Sum):
 class _Lying:
     fault: Literal["overrun", "shortfall"] = "overrun"
 
-    def ints(self):
-        size, *rest = super().ints()
-        return size + (1 if self.fault == "overrun" else -1), *rest
+    def scalars(self):
+        scalars = super().scalars()
+        size = next(iter(scalars))
+        return scalars | {size: scalars[size] + (1 if self.fault == "overrun" else -1)}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -25,7 +25,7 @@ def is_tested(backend):
 
 
 def require(backend):
-    if obstacle := inventory(backend).obstacle:
+    if obstacle := inventory(backend).unavailable:
         (pytest.fail if is_tested(backend) else pytest.skip)(obstacle)
 
 

@@ -3,16 +3,18 @@
 import dataclasses
 import sys
 
-from kernelmark import _core
-from kernelmark.backends.buffers import Dataset, Ring
+from kernelmark.backends import limit_calls
+from kernelmark.backends.buffers import Buffers, Ring
 from kernelmark.backends.loops import NativeEntry
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.ops.relu import Relu
 from kernelmark.ops.swiglu import Swiglu
+from kernelmark.verify import guards
+from kernelmark.verify.judge import Judge
 
 
-def dataset_of(op, backend):
-    return Dataset(op, Ring("hot", 1, 0, backend.alignment), backend)
+def buffers_of(op, backend):
+    return Buffers(op.signature(), Ring("hot", 1, 0, backend.alignment), backend)
 
 
 def limits_write_every_byte(backend):
@@ -23,24 +25,20 @@ def limits_write_every_byte(backend):
     if ("swiglu", "tuned") in natives:
         ops = [Swiglu(rows, 1001, "mxfp8", "mxfp4", "fp16") for rows in (1, 1003)]
     for op in ops:
-        dataset = dataset_of(op, backend)
+        buffers = buffers_of(op, backend)
         # With inputs of zeros, whatever a limit kernel makes of them is zero.
-        dataset.fill(_Zeros(), seed=0)
-        reads, writes = op.traffic()
-        sizes = (*reads, *[0] * (_core.MAX_INPUTS - len(reads)), *writes)
+        guards.set_guards(buffers)
+        buffers.upload()
+        fingerprint = guards.fingerprint_inputs(buffers)
         for address in limits:
-            dataset.poison(0x5A)
-            backend.timer(NativeEntry(address, sizes), dataset, 1).call()
-            assert dataset.damage() is None
-            for output in dataset.arrays(dataset.outputs):
-                assert not (output.view("u1") == 0x5A).any()
-
-
-class _Zeros:
-    def fill(self, inputs, compute):
-        for array in inputs:
-            if array is not None:
-                array[...] = 0
+            buffers.poison(0x5A)
+            backend.timer(
+                NativeEntry(address, limit_calls.sizes(op.signature())), buffers, 1
+            ).call()
+            buffers.download()
+            assert guards.find_damage(buffers, fingerprint) is None
+            for output in buffers.outputs.values():
+                assert not (output.bytes(0) == 0x5A).any()
 
 
 def indices_have_64_bits(backend):
@@ -49,20 +47,24 @@ def indices_have_64_bits(backend):
         op, size, last = Swiglu(2**21 + 4, 1024, "fp4", "mxfp4"), "rows", 8
     else:
         op, size, last = Relu(2**31 + 1001, "fp16"), "n", 2002
-    small, dataset = dataclasses.replace(op, **{size: last}), dataset_of(op, backend)
-    inputs, outputs = (
-        [array[-last:] if array is not None and array.ndim else array for array in arrays]
-        for arrays in map(dataset.arrays, (dataset.inputs, dataset.outputs))
-    )
+    small, buffers = dataclasses.replace(op, **{size: last}), buffers_of(op, backend)
+
+    def end_of(name):
+        array = buffer.array(0) if (buffer := buffers.for_kernels(name)) else None
+        return array[-last:] if array is not None and array.ndim else array
+
+    inputs, outputs = (list(map(end_of, side)) for side in op.named_arrays())
     small.fill(inputs, compute := backend.compute(seed=0))
     for array in inputs:
         if array is not None:
             backend.upload(array)
-    entry = NativeEntry(backend.inventory.natives[op.name, "tuned"], op.ints(), op.reals())
-    backend.timer(entry, dataset, 1).call()
+    entry = NativeEntry(
+        backend.inventory.natives[op.name, "tuned"], op.signature().ints, op.signature().reals
+    )
+    backend.timer(entry, buffers, 1).call()
     for array in outputs:
         backend.download(array)
-    small.reference(inputs, compute)(outputs, "float32")
+    Judge(small, inputs, compute)(outputs, "float32")
 
 
 if __name__ == "__main__":

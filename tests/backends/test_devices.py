@@ -5,7 +5,7 @@ import pytest
 import kernelmark
 from kernelmark.backends import devices
 from kernelmark.model.errors import UsageError
-from kernelmark.suite.expand import load_suites
+from specs import load_suites
 
 RELU = {"op": "relu", "params": {"n": 8}}
 

@@ -2,18 +2,20 @@
 
 import ctypes
 import functools
-import os
-import types
 
 import pytest
-from kernelmark.worker.protocol import Mode
 
 from kernelmark import _core
+from kernelmark.backends.buffers import Buffers, Ring
+from kernelmark.backends.cpu.backend import CpuBackend
 from kernelmark.backends.loops import NativeLoop
 from kernelmark.backends.offload.mirrored import DeviceTraits, MirroredBackend
-from kernelmark.model.errors import Status, Unavailable
-from kernelmark.runs.group_run import Trial
-from kernelmark.suite.expand import load_suites
+from kernelmark.model.errors import Unavailable
+from kernelmark.model.kernel import Native
+from kernelmark.ops.family import built_in_family
+from kernelmark.ops.sum import Sum
+from kernelmark.verify.verifier import POISON_BEFORE, Verifier
+from kernelmark.worker.kernel_server import KernelServer
 
 
 class SecondMemory(MirroredBackend):
@@ -22,7 +24,7 @@ class SecondMemory(MirroredBackend):
         self.unsupported, self.memory, self.events = unsupported, {}, []
 
     def allocate_on_device(self, size):
-        array, address = self._host.allocate(size)
+        array, address, _ = self._host.allocate(size)
         self.memory[address] = array
         return address
 
@@ -37,13 +39,13 @@ class SecondMemory(MirroredBackend):
         self.events.append("copy")
         ctypes.memmove(data.ctypes.data, address, data.nbytes)
 
-    def rest(self):
+    def wait(self):
         self.events.append("wait")
 
-    def launcher(self, entry, dataset):
+    def launcher(self, entry, buffers):
         if entry.address == _core.KERNELS.get(self.unsupported):
             raise Unavailable("the device lacks something")
-        loop = NativeLoop(entry, dataset, 1, 0, 0)
+        loop = NativeLoop(entry, buffers, 1, 0, 0)
 
         def prepare(slot, calls):
             self.events.append("start")
@@ -52,34 +54,35 @@ class SecondMemory(MirroredBackend):
         return prepare
 
 
-@pytest.fixture
-def run(project):
-    suite = project.suite(op="sum", params={"n": 1003}, kernels=["cpu.tuned", "cpu.exact"])
-    (group,) = load_suites(suite).groups
-    with os.fdopen(os.memfd_create("status"), "wb") as file:
-        file.truncate(Status.SIZE)
-        status = Status(file.fileno())
-
-    def run(backend):
-        reported = []
-        pipe = types.SimpleNamespace(send=reported.append)
-        measurements = Trial(group, backend, status, pipe).run(Mode.SAMPLE)
-        backend.release_memory()
-        return [measurement.name.split("/")[1] for measurement in measurements], reported
-
-    return run
+def attached(backend):
+    """A kernel's server on that back end, and the judge's view of the same buffers."""
+    spec, ring, host = (
+        built_in_family("sum").spec({"n": 1003}),
+        Ring("hot", 1, 0, 128),
+        CpuBackend(),
+    )
+    buffers = Buffers(spec.signature, ring, host)
+    verifier = Verifier(Sum(1003), buffers, host.compute(seed=0))
+    server = KernelServer("cpu", None, None)
+    server._backend = backend
+    server.attach(spec, ring, buffers.handles)
+    server.use_new_data(verifier.inputs_fingerprint)
+    return server, verifier
 
 
-def test_no_transfer_is_timed(run):
-    backend = SecondMemory()
-    assert run(backend) == (["cpu.tuned", "cpu.exact"], [])
+def test_the_judge_sees_the_devices_result_and_no_transfer_is_timed():
+    server, verifier = attached(backend := SecondMemory())
+    server.load(0, Native("sum", "exact"), 1)
+    server.call(0, POISON_BEFORE)
+    assert verifier.judge("exact", POISON_BEFORE).relative_error == 0
+    assert server.take_turn(0, 5, 0, is_watched=True)[0].calls == 5
     after_start = {backend.events[i + 1] for i, e in enumerate(backend.events) if e == "start"}
     assert after_start == {"wait"}
+    server.detach()
     assert not backend.memory
 
 
-def test_a_kernel_found_unsupported_in_the_worker_is_a_skip(run):
-    passed, (skip,) = run(SecondMemory(unsupported=("sum", "exact")))
-    assert passed == ["cpu.tuned"]
-    assert (skip.kernel, skip.message) == ("cpu.exact", "the device lacks something")
-    assert not hasattr(skip, "status")
+def test_a_kernel_found_unsupported_in_the_worker_is_unavailable():
+    server, _ = attached(SecondMemory(unsupported=("sum", "exact")))
+    with pytest.raises(Unavailable, match="the device lacks something"):
+        server.load(0, Native("sum", "exact"), 1)

@@ -10,9 +10,8 @@ import pytest
 
 import kernelmark
 from kernelmark.backends.gpu.hip import HipBackend
-from kernelmark.backends.interop import ARRAY_KINDS
-from kernelmark.build.compiler import build
-from kernelmark.build.toolchains import TOOLCHAINS
+from kernelmark.backends.interop import ARRAY_KINDS, SOURCE_BACKENDS
+from kernelmark.build.compiler import Compiler
 from kernelmark.kernels import launch
 from kernelmark.kernels.libraries import CupyLibrary
 from kernelmark.model.errors import Unavailable
@@ -66,7 +65,11 @@ def test_the_module_has_every_kernel():
 
 @needs_hip
 def test_a_hip_file_compiles_without_a_gpu(project):
-    library = build(UserSource(EXAMPLE / "relu.hip", EXAMPLE, (), {"BLOCK": 64}), "no GPU")
+    library = (
+        Compiler("no GPU")
+        .build(UserSource(EXAMPLE / "relu.hip", EXAMPLE, (), {"BLOCK": 64}))
+        .library
+    )
     assert ctypes.CDLL(str(library)).kernelmark_kernel
     for target in AMD_BUILD.architectures if AMD_BUILD else ():
         assert f"amdhsa--{target}".encode() in library.read_bytes()
@@ -80,7 +83,7 @@ def test_the_example(project):
 
 
 def test_users_gpu_kernels_go_to_hip_in_a_build_for_amd():
-    homes = {TOOLCHAINS[".hip"].backend, *(ARRAY_KINDS[k].backend for k in ("cupy", "torch.cuda"))}
+    homes = {SOURCE_BACKENDS[".hip"], *(ARRAY_KINDS[k].backend for k in ("cupy", "torch.cuda"))}
     assert homes == {"hip" if AMD_BUILD else "cuda"}
 
 

@@ -9,6 +9,7 @@ from kernelmark import kernels
 from kernelmark.model.errors import Mismatch
 from kernelmark.ops.bf16_math import Bf16Math
 from kernelmark.ops.compute import Compute
+from kernelmark.verify.judge import Judge
 from places import BF16, LENGTHS
 
 SPECIALS = [0, 1, 0x7F, 0x80, 0x81, 0x3F80, 0x3F88, 0x5F80, 0x7F7F, 0x7F80, 0x7F81, 0x7FC0]
@@ -69,7 +70,7 @@ def test_bit_exact(device, triples, fn):
 @pytest.mark.parametrize("fn", ["fmin", "fmax", "fma"])
 def test_the_reference_is_bit_exact(triples, fn):
     operands, expected = triples[0][: 2 + (fn == "fma")], triples[1][fn].copy()
-    judge = Bf16Math(len(expected), fn).reference(operands, Compute())
+    judge = Judge(Bf16Math(len(expected), fn), operands, Compute())
     assert judge([expected], "float32").relative_error < 2**-8
     expected.view(np.uint16)[9] ^= 1
     with pytest.raises(Mismatch, match="index 9"):

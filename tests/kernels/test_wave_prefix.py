@@ -10,6 +10,8 @@ from kernelmark.kernels.scans import WAVE_DTYPES
 from kernelmark.model.errors import Mismatch
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.wave_prefix import WavePrefix
+from kernelmark.verify.judge import Judge
+from specs import zeros
 
 LANES = np.arange(32)
 
@@ -137,11 +139,11 @@ def test_masks_are_accepted_just_when_they_form_a_partition(device, tail):
 @pytest.mark.parametrize("fn", ["min", "max"])
 def test_the_reference_agrees_and_its_data_catches_shortcuts(dtype, masks, fn):
     timed = WavePrefix(1000, fn, "inclusive", dtype, 2, masks)
-    for op in (timed.probe(), timed):
-        inputs = [tensor and np.zeros(tensor.shape, tensor.dtype) for tensor in op.inputs()]
+    for op in (*timed.other_datasets().values(), timed):
+        inputs = zeros(op.inputs())
         op.fill(inputs, Compute(chunk=64))
         judge, expected = (
-            op.reference(inputs, Compute(chunk=64)),
+            Judge(op, inputs, Compute(chunk=64)),
             brute_force(*inputs[:1], fn, False, inputs[1]),
         )
         assert judge([expected], "float32").relative_error == 0

@@ -1,11 +1,11 @@
 import subprocess
 import sys
+import time
 from unittest import mock
 
 import pytest
 
 import kernelmark
-from kernelmark.backends.cpu.backend import CpuBackend
 from kernelmark.backends.gpu import health as gpu_health
 from kernelmark.measure import conditions
 from kernelmark.system import machine
@@ -27,10 +27,10 @@ def test_other_work_is_noted_with_its_remedy(project):
 
 
 def test_our_own_work_is_no_load_and_scaling_spares_the_gpu(monkeypatch):
-    monkeypatch.setattr(machine, "busy_seconds", conditions._own_cpu_seconds)
+    monkeypatch.setattr(machine, "busy_seconds", time.process_time)
     monkeypatch.setattr(machine, "scales_frequency", lambda: True)
     monkeypatch.setattr(conditions, "_SHORTEST_WATCH", 0)
-    watch = conditions.Conditions(CpuBackend())
+    watch = conditions.Conditions(list, time.process_time)
     assert sum(range(5_000_000))
     assert watch.warnings(is_timed_on_host=True) == [conditions.SCALING]
     assert watch.warnings(is_timed_on_host=False) == []

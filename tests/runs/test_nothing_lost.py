@@ -4,19 +4,25 @@ import resource
 import signal
 import subprocess
 import sys
+import time
 
+import msgspec
 import pytest
 
 import kernelmark
+from kernelmark.report.model import Row
+from kernelmark.runs.rows import RowBuilder
+from processes import has_ended
+from samples import row
 
 LOGGING = """
-import os, pathlib, signal
+import os, pathlib, psutil, signal
 folder = pathlib.Path(__file__).parent
 def f(x):
     (folder / f"ran-{len(x)}").touch()
     if len(x) == 3 and not (folder / "stopped").exists():
         (folder / "stopped").touch()
-        os.kill(os.getppid(), int(os.environ["STOP"]))
+        os.kill(psutil.Process().parent().ppid(), int(os.environ["STOP"]))
         signal.pause()
     return x.sum() + (len(x) == 2)
 """
@@ -70,6 +76,16 @@ def test_resume_keeps_a_speedup_over_a_saved_baseline(project):
     numpy, tuned = kernelmark.run(suite, resume=saved)["benchmarks"]
     assert tuned["speedup"] == pytest.approx(numpy["real_time"] / tuned["real_time"])
     assert tuned["speedup_high"] / tuned["speedup"] >= 1 + 0.25
+
+
+def test_a_gpu_row_over_a_cpu_baseline_allows_for_the_cpus_drift():
+    steady = {"real_time_low": 100.0, "real_time_high": 100.0}
+    baseline, own = (
+        msgspec.convert(row(name, 100.0, backend=backend, **steady), Row)
+        for name, backend in (("old", "cpu"), ("new", "cuda"))
+    )
+    own.baseline = baseline.name
+    assert RowBuilder([baseline])._speedup(own, 0, {}).high == pytest.approx(1.3)
 
 
 @pytest.mark.parametrize(
@@ -130,25 +146,47 @@ def test_a_closed_pipe_does_not_end_the_run(project):
     assert len(project.report()["benchmarks"]) == 20
 
 
-def test_two_runs_at_once_leave_a_whole_report_at_every_moment(project):
-    suite, looks = many_sizes(project), 0
-    runs = [start(project, suite, stdout=subprocess.DEVNULL) for _ in range(2)]
-    while any(run.poll() is None for run in runs):
-        looks += (project.folder / "out.json").exists() and bool(project.report()["benchmarks"])
-    assert ([run.returncode for run in runs], looks > 0) == ([0, 0], True)
-    assert len(project.report()["benchmarks"]) == 20
+TAKES_TURNS = """
+import os, pathlib, time
+folder = pathlib.Path(__file__).parent
+def f(x):
+    (folder / f"{os.environ['RUN']}-at-{len(x)}").touch()
+    while not (folder / f"go-{len(x)}").exists():
+        time.sleep(0.005)
+    return x.sum()
+"""
 
 
-def test_a_worker_whose_supervisor_died_as_it_started_runs_nothing(project):
+def test_two_runs_at_once_leave_a_whole_report_at_every_step(project):
+    project.write("k.py", TAKES_TURNS)
+    kernels = [{"name": "k", "python": "k.py:f"}]
+    suite = project.suite(op="sum", params={"n": [1, 2, 3, 4]}, kernels=kernels)
+    runs = [
+        start(project, suite, stdout=subprocess.DEVNULL, env=os.environ | {"RUN": name})
+        for name in "ab"
+    ]
+    for size in (1, 2, 3, 4):
+        # Both have saved the sizes before this one, at about the same moment.
+        while not all((project.folder / f"{name}-at-{size}").exists() for name in "ab"):
+            assert [run.poll() for run in runs] == [None, None]
+            time.sleep(0.005)
+        assert size == 1 or len(project.report()["benchmarks"]) == size - 1
+        (project.folder / f"go-{size}").touch()
+    assert [run.wait() for run in runs] == [0, 0]
+    assert len(project.report()["benchmarks"]) == 4
+
+
+def test_no_process_outlives_a_supervisor_that_dies_while_its_workers_are_paused(project):
     program = """if True:
-        import os, pathlib
-        from kernelmark.worker.supervisor import Mode, Outcome, Supervisor
-        from kernelmark.suite.expand import load_suites
-        (group,) = load_suites(pathlib.Path("suites.yaml")).groups
-        attempt = Supervisor().begin(group, Mode.SAMPLE, Outcome(), print)
+        import os
+        from kernelmark.worker.kernel_server import KernelServer
+        from kernelmark.worker.pool import Pool
+        pool = Pool()
+        workers = [pool.new_worker("cpu", None, (), None) for _ in range(2)]
+        workers[1].call(60, KernelServer.inventory)
+        print(*(worker.pid for worker in workers), flush=True)
         os._exit(0)
     """
-    logged_suite(project, [1])
-    # The worker holds standard error open, so this waits for it too.
-    done = subprocess.run([sys.executable, "-c", program], cwd=project.folder, capture_output=True)
-    assert (done.returncode, take_log(project)) == (0, [])
+    # The workers hold standard error open, so this waits for them too.
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert [has_ended(int(pid)) for pid in done.stdout.split()] == [True, True]

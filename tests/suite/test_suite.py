@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from kernelmark.model import values
 from kernelmark.model.errors import UsageError
 from kernelmark.model.values import Work
-from kernelmark.suite.expand import Overrides, load_suites
+from kernelmark.suite.expand import Overrides
 from kernelmark.system import machine
+from specs import load_suites
 
 CLEAN = """\
 suites:
@@ -105,7 +106,7 @@ def test_a_bad_variable_is_named_with_its_line(project, monkeypatch, value):
 def test_flags_beat_the_file(project):
     overrides = Overrides({"threads": "max", "min_time": "3x"}, {"n": "5,6"})
     first, second = groups(project, CLEAN, overrides)
-    assert (first.op.n, second.op.n, first.settings.min_time) == (5, 6, Work(0, 3))
+    assert (first.params["n"], second.params["n"], first.settings.min_time) == (5, 6, Work(0, 3))
     assert first.cases[0].threads == machine.max_threads()
 
 

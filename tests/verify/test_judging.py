@@ -9,17 +9,20 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import oracle
+from kernelmark.backends.loops import python_arguments
 from kernelmark.kernels import Quantized
 from kernelmark.model.errors import Mismatch
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.sum import Sum, exact_sum
 from kernelmark.ops.swiglu import Swiglu
+from kernelmark.verify.judge import Judge
+from specs import zeros
 
 SMALL_CHUNKS = Compute(chunk=64, threads=2)
 
 
 def filled(op, compute=SMALL_CHUNKS):
-    inputs = [tensor and np.zeros(tensor.shape, tensor.dtype) for tensor in op.inputs()]
+    inputs = zeros(op.inputs())
     op.fill(inputs, compute)
     return inputs
 
@@ -28,7 +31,9 @@ class Example:
     def __init__(self, output, **params):
         self.op = Swiglu(rows=8, dim=100, output=output, **params)
         self.inputs = filled(self.op)
-        self.x = self.op.python_arguments(self.inputs, [None, None])[0]
+        self.x = python_arguments(
+            self.op.signature(), dict(zip(self.op.inputs(), self.inputs, strict=True)).get
+        )[0]
         self.exact = oracle.swiglu(self.x, self.inputs[2])
 
     def rounded(self, values):
@@ -39,7 +44,7 @@ class Example:
         outputs = [result, None]
         if isinstance(result, Quantized):
             outputs = [result.codes, result.scales if result.format == "mxfp4" else None]
-        return self.op.reference(self.inputs, SMALL_CHUNKS)(outputs, rounding)
+        return Judge(self.op, self.inputs, SMALL_CHUNKS)(outputs, rounding)
 
 
 @given(arrays(np.float32, st.integers(1, 300), elements=st.floats(-(2.0**127), 2.0**127, width=32)))
@@ -61,9 +66,9 @@ def test_cancelling_data_cancels():
 
 
 def test_an_exact_result_of_zero_gives_the_absolute_error():
-    judge = Sum(2).reference([np.float32([1, -1])], SMALL_CHUNKS)
-    assert judge([[0.0]], "float32").relative_error == 0
-    assert judge([[1e-8]], "float32").relative_error == 1e-8
+    judge = Judge(Sum(2), [np.float32([1, -1])], SMALL_CHUNKS)
+    assert judge([np.zeros(1)], "float32").relative_error == 0
+    assert judge([np.full(1, 1e-8)], "float32").relative_error == 1e-8
 
 
 @pytest.mark.parametrize("output", ["fp32", "fp16", "bf16", "fp8", "mxfp4"])
@@ -110,8 +115,9 @@ def test_the_other_scale_rule_and_dirty_padding_are_wrong():
         example.judge(result)
 
 
-def test_the_probe_of_a_block_scaled_input_varies_its_scales():
-    assert len(np.unique(filled(Swiglu(8, 100, "mxfp8").probe())[1])) > 4
+def test_a_block_scaled_input_is_also_checked_with_varied_scales():
+    (varied,) = Swiglu(8, 100, "mxfp8").other_datasets().values()
+    assert len(np.unique(filled(varied)[1])) > 4
 
 
 @pytest.mark.parametrize(
@@ -123,4 +129,4 @@ def test_the_probe_of_a_block_scaled_input_varies_its_scales():
     ],
 )
 def test_bytes_moved_include_scales_and_bias(params, expected):
-    assert Swiglu(rows=3, dim=40, **params).bytes_moved() == expected
+    assert Swiglu(rows=3, dim=40, **params).signature().bytes_moved == expected

@@ -103,7 +103,7 @@ def test_fault(project, op, function, status, words):
     failure = run_between_neighbours(project, op, function)
     assert failure["status"] == status
     assert words in failure["message"]
-    assert "engine" not in failure["message"]
+    assert "kernelmark/" not in failure["message"]
 
 
 def test_an_overrun_is_seen_among_rotating_buffers(project):

@@ -57,15 +57,15 @@ class Buffer:
         self.address = block.address + _GUARD_BYTES
         self.slots = self.arena[_GUARD_BYTES:-_GUARD_BYTES].reshape(ring.slots, self.stride)
         self.contents = self.slots[:, : tensor.nbytes]
-        is_known = memory.has_dtype(tensor.dtype_name)
-        self._dtype = tensor.dtype if is_known else f"u{tensor.dtype.itemsize}"
+        self._has_dtype = memory.has_dtype(tensor.dtype_name)
 
     def bytes(self, slot: int) -> Array:
         start = _GUARD_BYTES + slot * self.stride
         return self.arena[start : start + self.tensor.nbytes]
 
     def array(self, slot: int) -> Array:
-        return self.bytes(slot).view(self._dtype).reshape(self.tensor.shape)
+        dtype = self.tensor.dtype if self._has_dtype else f"u{self.tensor.dtype.itemsize}"
+        return self.bytes(slot).view(dtype).reshape(self.tensor.shape)
 
     def guards(self) -> dict[str, Sequence[Array]]:
         after = (self.slots[:, self.tensor.nbytes :], self.arena[-_GUARD_BYTES:])

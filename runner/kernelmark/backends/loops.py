@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from kernelmark import _core
 from kernelmark.backends import interop
@@ -11,7 +12,7 @@ from kernelmark.backends.buffers import Buffers
 from kernelmark.backends.timer import Sample
 from kernelmark.kernels import Quantized
 from kernelmark.model.formats import Array
-from kernelmark.model.signature import Scaled
+from kernelmark.model.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,15 @@ class NativeLoop:
         """A native kernel has done that itself."""
 
 
+def python_arguments(signature: Signature, array_named: Callable[[str], Array]) -> tuple[Any, ...]:
+    return tuple(
+        array_named(a)
+        if isinstance(a, str)
+        else Quantized(array_named(a.codes), array_named(a.scales), a.format, a.shape)
+        for a in signature.arguments
+    )
+
+
 class PythonLoop:
     _MOST_KEPT_SLOTS = 4096
 
@@ -74,16 +84,10 @@ class PythonLoop:
         assert buffer
         return interop.convert(buffer.array(slot), buffer.tensor.dtype_name, self._entry.arrays)
 
-    def _argument(self, argument: str | Scaled, slot: int) -> object:
-        if isinstance(argument, str):
-            return self._array(argument, slot)
-        codes, scales = (self._array(name, slot) for name in (argument.codes, argument.scales))
-        return Quantized(codes, scales, argument.format, argument.shape)
-
     def arguments(self, slot: int) -> tuple[object, ...]:
         if slot in self._kept:
             return self._kept[slot]
-        arguments = tuple(self._argument(a, slot) for a in self._buffers.signature.arguments)
+        arguments = python_arguments(self._buffers.signature, lambda name: self._array(name, slot))
         if len(self._kept) < self._MOST_KEPT_SLOTS:
             self._kept[slot] = arguments
         return arguments

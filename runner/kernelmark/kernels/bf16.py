@@ -4,7 +4,7 @@ from kernelmark.kernels.launch import DirectMap, Launch
 from kernelmark.model.dtypes import dtype_named
 from kernelmark.model.formats import Array
 
-# In the order of Bf16Function in cpp/ops/bf16_math.h.
+# In the order of Bf16Function in cpp/ops/bf16_math/formula.h.
 OPERAND_COUNTS = {"fabs": 1, "fmin": 2, "fmax": 2, "fma": 3}
 
 

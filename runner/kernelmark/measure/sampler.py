@@ -73,7 +73,7 @@ class Sampler:
         self._rounds(contenders, self._needs_more, 0)
 
     def _settle(self, pairs: Sequence[Pair]) -> None:
-        """Samples close calls in fresh processes, until the bias of any one does not decide them."""
+        """Samples close calls in fresh processes, so that no one process's bias decides them."""
         start, last_cost = time.monotonic(), 0.0
         for count in itertools.count(1):
             to_next_look = next((look - count for look in LOOKS if look > count), 0)

@@ -87,7 +87,7 @@ def _usual_values(dtype_name: str, count: int, rng: Any) -> Array:
     if kind == "bool":
         return uniform < 0.5
     if kind == "integer":
-        return uniform * 100
+        return (uniform * 100).astype("int8")
     if kind == "complex":
         return uniform * 2 - 1 + 1j * (rng.random(count) * 2 - 1)
     # A name that ends in `fnu` is of a type with no sign.

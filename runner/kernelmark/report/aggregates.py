@@ -62,7 +62,7 @@ def aggregates(
             converged=all(row.converged for row in repetitions),
             **{
                 field: reduce([getattr(row, field) for row in repetitions])
-                for field in ("real_time", "cpu_time", "bytes_per_second")
+                for field in ("real_time", "cpu_time", "bytes_per_second", "flops_per_second")
                 if getattr(repetitions[0], field) is not UNSET
             },
             **dict.fromkeys(("real_time_low", "real_time_high")),

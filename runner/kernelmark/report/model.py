@@ -34,6 +34,7 @@ class Row(msgspec.Struct, kw_only=True):
     cpu_time: float
     time_unit: TimeUnit = "ns"
     bytes_per_second: float | UnsetType
+    flops_per_second: float | UnsetType = UNSET
     label: str | UnsetType = UNSET
     warnings: list[str] = []
     suite: str

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from kernelmark.measure.kernel_contender import KernelContender
 from kernelmark.model.case import Case
 from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
-from kernelmark.model.kernel import Peer, UserFunction, UserSource
+from kernelmark.model.kernel import UserFunction, UserSource
+from kernelmark.model.signature import Signature
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.outcome import Measurement, Repetition
 from kernelmark.runs.revision import Revision
@@ -16,24 +17,25 @@ from kernelmark.system import installed, machine
 from kernelmark.verify.judge import Accuracy
 from kernelmark.worker.group_workers import GroupWorkers, Home
 from kernelmark.worker.kernel_server import Called, Isolation
+from kernelmark.worker.pool import libraries_for
 
 # Users' code may be slow at first in ways that ours is known not to be, and Python's for longer.
 _USUAL_WARMUP = {UserFunction: 0.2, UserSource: 0.02}
 
 
-def _home(case: Case, revision: Revision | None) -> Home:
+def _home(case: Case, signature: Signature, revision: Revision | None) -> Home:
     """The variants of one entry share a process, as the built-in kernels do."""
     kernel, code = case.kernel, case.kernel.code
-    arrays = code.arrays if isinstance(code, Peer | UserFunction) else None
+    libraries = libraries_for(code, signature)
     if not kernel.is_users:
-        return Home(arrays=arrays)
+        return Home(libraries=libraries)
     # These caches go by a name that the user chooses, which two kernels may share.
     place = code.symbol if isinstance(code, UserFunction) else kernel.file
     own = installed.cache_folder() / "jit" / hashlib.sha256(repr(place).encode()).hexdigest()[:16]
     variables = {"TORCH_EXTENSIONS_DIR": str(own / "torch"), "NUMBA_CACHE_DIR": str(own / "numba")}
     trees = (revision.root, revision.copy) if revision else None
     isolation = Isolation(case.threads, variables, trees)
-    return Home((kernel.name, case.threads, bool(revision)), isolation, arrays)
+    return Home((kernel.name, case.threads, bool(revision)), isolation, libraries)
 
 
 @dataclass(eq=False)
@@ -58,7 +60,8 @@ class CaseRun:
         if isinstance(code, UserSource):
             compiled = builds.compiled(code, group, is_earlier=bool(revision))
         loadable = compiled if isinstance(code, UserSource) else code
-        contender = KernelContender(workers, _home(case, revision), loadable, case.threads, warmup)
+        home = _home(case, group.op.signature, revision)
+        contender = KernelContender(workers, home, loadable, case.threads, warmup)
         return cls(case, contender, workers)
 
     @property

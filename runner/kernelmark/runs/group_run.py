@@ -106,6 +106,7 @@ class GroupRun:
     @contextlib.contextmanager
     def _restart(self, contenders: Sequence[Contender], generation: int) -> Iterator[None]:
         """Kernels are checked in every process that times them."""
+        verification.check_data(self._all, self._workers)
         runs = [run for run in self._all if run.contender in contenders]
         for run in runs:
             run.contender.generation = generation

@@ -81,6 +81,7 @@ class RowBuilder:
                 real_time=time.value * NANOSECONDS_IN["s"],
                 cpu_time=series.cpu_seconds / series.calls * NANOSECONDS_IN["s"],
                 bytes_per_second=group.op.signature.bytes_moved / time.value or UNSET,
+                flops_per_second=(group.op.signature.flops or 0) / time.value or UNSET,
                 label="; ".join(measurement.notes) or UNSET,
                 warnings=measurement.warnings,
                 suite=group.suite,

@@ -25,7 +25,7 @@ from kernelmark.runs.revision import checked_out
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.suite.earlier import earlier_kernels
 from kernelmark.suite.expand import Overrides, load_suites
-from kernelmark.worker.pool import Pool
+from kernelmark.worker.pool import Pool, libraries_for
 from kernelmark.worker.templates import Template
 
 _LATER_KEYS = ("dry_run", "incomplete", "against", "against_commit")  # Of the context.
@@ -56,7 +56,7 @@ class SuiteRun:
             raise UsageError("--against needs times, which a dry run does not take")
         self._request, self._pool = request, pool
         self.report = Report({})
-        pool.prepare_template("cpu", None, None)
+        pool.prepare_template("cpu", None, ())
         self._suites = load_suites(request.suite_file, pool, request.overrides)
         self._groups = select(self._suites.groups, request.filter)
         self._earlier = read_report(request.resume) if request.resume else None
@@ -148,7 +148,7 @@ class SuiteRun:
 
     def _start_templates(self, groups: list[Group]) -> list[Template]:
         kinds = {
-            (group.backend, group.device, case.kernel.code.arrays)
+            (group.backend, group.device, libraries_for(case.kernel.code, group.op.signature))
             for group in groups
             for case in group.cases
             if isinstance(case.kernel.code, UserFunction)

@@ -32,10 +32,15 @@ def check_before_timing(
             run.check(POISON_BEFORE)
 
 
-def check_after_timing(runs: Sequence[CaseRun], workers: GroupWorkers) -> None:
+def check_data(runs: Sequence[CaseRun], workers: GroupWorkers) -> None:
+    """After those have been timed, and before any other is blamed for what they did."""
     workers.show_data()
     if damage := workers.repair():
         _blame(damage, runs, workers)
+
+
+def check_after_timing(runs: Sequence[CaseRun], workers: GroupWorkers) -> None:
+    check_data(runs, workers)
     for run in passing(runs):
         run.check(POISON_AFTER)
 

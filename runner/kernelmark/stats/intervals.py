@@ -13,6 +13,9 @@ from kernelmark.stats import student
 ENOUGH_SAMPLES = 6
 # The chance of a false alarm in one direction, which leaves 95% between the two.
 TAIL = 0.025
+# Sampling stops when an interval is narrow, which favours those that are narrow by luck. With this
+# smaller tail they still cover the median 95 times in 100.
+_SAMPLED_TAIL = 0.016
 _NORMAL = statistics.NormalDist()
 _Z = _NORMAL.inv_cdf(1 - TAIL)
 
@@ -46,7 +49,7 @@ def _samples_outside(count: int) -> int:
     outside, chance = max(0, int(count / 2 - 4 * math.sqrt(count))), 0.0
     while True:
         chance += math.exp(log_all - math.lgamma(outside + 1) - math.lgamma(count - outside + 1))
-        if chance > TAIL:
+        if chance > _SAMPLED_TAIL:
             return outside - 1
         outside += 1
 

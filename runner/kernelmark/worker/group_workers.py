@@ -33,7 +33,7 @@ class Home:
 
     key: Hashable = None
     isolation: Isolation | None = field(default=None, compare=False)
-    arrays: str | None = field(default=None, compare=False)
+    libraries: tuple[str, ...] = field(default=(), compare=False)
 
 
 class GroupWorkers:
@@ -145,7 +145,9 @@ class GroupWorkers:
     def _new_worker(self, home: Home, generation: int) -> Worker[KernelServer]:
         if (home, generation) == (Home(), 0):
             return self.pool.built_in_worker(self.group.backend, self._device)
-        return self.pool.new_worker(self.group.backend, self._device, home.arrays, home.isolation)
+        return self.pool.new_worker(
+            self.group.backend, self._device, home.libraries, home.isolation
+        )
 
     def worker(self, home: Home, generation: int) -> Worker[KernelServer]:
         """Ready for use, and started anew if a kernel has crashed it."""

@@ -101,6 +101,8 @@ class KernelServer(Server):
             if self._isolation.trees:
                 redirect.check_module(module, self._isolation.trees[1])
         self._timers[key] = backend.timer(entry, self._buffers, threads)
+        if self._isolation:
+            file_versions.check_libraries()
 
     def load_limit(self, key: int, code: Native, threads: int) -> None:
         backend = self._backend
@@ -118,7 +120,7 @@ class KernelServer(Server):
         sample = timer.call() if poison is None else timer.replay()
         self.show_data()
         if self._isolation and not self._has_run:
-            # After the first call, since a kernel may load its library only then.
+            # Again after the first call, since a kernel may load its library only then.
             self._has_run = True
             file_versions.check_libraries()
         return Called(sample, timer.note, timer.is_on_host)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from kernelmark.backends import devices, interop
 from kernelmark.backends.base import Inventory
 from kernelmark.backends.registry import BACKENDS
+from kernelmark.model import dtypes
 from kernelmark.model.case import Device, OperationSpec
 from kernelmark.model.errors import CaseFailed, Unavailable
-from kernelmark.model.kernel import Symbol
+from kernelmark.model.kernel import Code, Peer, Symbol, UserFunction
+from kernelmark.model.signature import Signature
 from kernelmark.model.values import Value
 from kernelmark.ops.family import BadSize, Family
 from kernelmark.system import installed
@@ -36,9 +38,18 @@ def variables_for(backend: str, device: int | None) -> dict[str, str]:
     return variables
 
 
-def _libraries(backend: str, arrays: str | None = None) -> list[str]:
-    wanted = [interop.ARRAY_KINDS[arrays].module] if arrays else []
-    return sorted({*BACKENDS[backend].libraries, *wanted} - {"numpy"})
+def libraries_for(code: Code, signature: Signature) -> tuple[str, ...]:
+    """What the template of a kernel's process should have imported."""
+    if not isinstance(code, Peer | UserFunction):
+        return ()
+    wanted = {interop.ARRAY_KINDS[code.arrays].module} - {"numpy"}
+    if not all(dtypes.is_numpys_own(t.dtype_name) for t in signature.arrays.values()):
+        wanted.add("ml_dtypes")
+    return tuple(wanted)
+
+
+def _with_own(backend: str, libraries: Sequence[str] = ()) -> list[str]:
+    return sorted({*BACKENDS[backend].libraries, *libraries})
 
 
 class Pool:
@@ -69,21 +80,25 @@ class Pool:
         return sum(os.times()[:4]) + workers + self.shared.ended_cpu_seconds
 
     def prepare_template(
-        self, backend: str, device: Device | None, arrays: str | None
+        self, backend: str, device: Device | None, libraries: Sequence[str]
     ) -> templates.Template:
         """Lets it import while other things are prepared."""
         variables = variables_for(backend, self.index(backend, device))
-        return templates.template_for(variables, _libraries(backend, arrays))
+        return templates.template_for(variables, _with_own(backend, libraries))
 
     def new_worker(
-        self, backend: str, device: int | None, arrays: str | None, isolation: Isolation | None
+        self,
+        backend: str,
+        device: int | None,
+        libraries: Sequence[str],
+        isolation: Isolation | None,
     ) -> Worker[KernelServer]:
         server, variables = KernelServer(backend, device, isolation), variables_for(backend, device)
-        return Worker(server, self.shared, variables, _libraries(backend, arrays))
+        return Worker(server, self.shared, variables, _with_own(backend, libraries))
 
     def built_in_worker(self, backend: str, device: int | None) -> Worker[KernelServer]:
         if not ((worker := self._built_in.get((backend, device))) and worker.is_alive):
-            worker = self._built_in[backend, device] = self.new_worker(backend, device, None, None)
+            worker = self._built_in[backend, device] = self.new_worker(backend, device, (), None)
         return worker
 
     def judge(self, backend: str, device: int | None, symbol: Symbol | None) -> Worker[JudgeServer]:
@@ -92,7 +107,7 @@ class Pool:
             backend, device = "cpu", None
         if not ((worker := self._judges.get((backend, device, symbol))) and worker.is_alive):
             close_all([old for key, old in self._judges.items() if symbol and key[2]])
-            variables, libraries = variables_for(backend, device), _libraries(backend)
+            variables, libraries = variables_for(backend, device), _with_own(backend)
             worker = Worker(JudgeServer(backend, device), self.shared, variables, libraries)
             self._judges[backend, device, symbol] = worker
         return worker

@@ -70,7 +70,8 @@ class Template:
             self._process = subprocess.Popen(
                 [sys.executable, *command],
                 stdin=subprocess.DEVNULL,
-                stdout=2,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,  # Each worker gets ours as it is at the time.
                 pass_fds=[theirs.fileno()],
                 env=variables,
                 start_new_session=True,  # Out of Ctrl-C's reach, so that it can end the workers.

@@ -1,4 +1,4 @@
-"""The launches that make up each OpenCL kernel. The sources are in cpp/opencl."""
+"""The launches that make up each OpenCL kernel. The sources are the .cl files under cpp/."""
 
 from __future__ import annotations
 

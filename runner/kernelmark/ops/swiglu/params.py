@@ -1,5 +1,7 @@
 """SwiGLU's parameters, which the operation and its peers share."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from kernelmark.kernels.activations import SWIGLU_OUTPUTS, check_alpha, check_limit
