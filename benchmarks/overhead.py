@@ -1,12 +1,14 @@
 """What the runner itself costs: python benchmarks/overhead.py"""
 
+import contextlib
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import psutil
 
 SHIPPED = Path(__file__).parents[1] / "suites.yaml"
 MIB = 1 << 20
@@ -19,14 +21,18 @@ LARGE = {
 }
 
 
-def bench(*arguments: object) -> tuple[float, float]:
-    """Seconds, and the peak MiB of the largest process."""
+def bench(*arguments: object, watches_memory: bool = False) -> tuple[float, float]:
+    """Seconds, and the peak MiB of all the run's processes together."""
     command, start = [sys.executable, "-m", "kernelmark", *map(str, arguments)], time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
+    while watches_memory and process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            family = (process, *process.children(recursive=True))
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+        time.sleep(0.02)
+    if process.wait():
         sys.exit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, peak / MIB
 
 
 def write_suite(path: Path, op: str, params: dict[str, object]) -> Path:
@@ -45,15 +51,22 @@ def main(folder: Path) -> None:
     print(f"list, the shipped suite: {bench('list', SHIPPED)[0]:.2f} s")
     print(f"list, 10,000 cases: {bench('list', tiny_sums(10_000))[0]:.2f} s")
     for op, params in LARGE.items():
-        _, peak = bench("run", write_suite(suite, op, params), "--threads=max", "--json", report)
+        _, peak = bench(
+            "run",
+            write_suite(suite, op, params),
+            "--threads=max",
+            "--json",
+            report,
+            watches_memory=True,
+        )
         (row,) = json.loads(report.read_text())["benchmarks"]
         buffers = row["bytes_per_second"] * row["real_time"] / 1e9 / MIB
         print(f"{op}: buffers of {buffers:.0f} MiB, and a peak of {peak:.0f} MiB")
-    for count in (2000, 20_000):
-        seconds, peak = bench("run", tiny_sums(count), "--json", report)
+    for count in (200, 2000):
+        seconds, _ = bench("run", tiny_sums(count), "--json", report)
         rows = json.loads(report.read_text())["benchmarks"]
         added = seconds - sum(row["iterations"] * row["real_time"] for row in rows) / 1e9
-        print(f"run, {count:,} cases: {added / count * 1e3:.1f} ms added to each, {peak:.0f} MiB")
+        print(f"run, {count:,} cases: {added / count * 1e3:.1f} ms added to each")
 
 
 if __name__ == "__main__":

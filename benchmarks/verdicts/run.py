@@ -88,17 +88,25 @@ class Methods:
             for old, new in zip(rows[::2], rows[1::2], strict=True)
         }
 
-    def against(self) -> dict[str, Finding]:
+    def against(self, is_command: bool = False) -> dict[str, Finding]:
         kernels = {name: {"mine": f"{name}.cpp"} for name in PLANTED}
-        report = kernelmark.run(
-            write_suites(self._folder / "against.yaml", kernels), against="HEAD"
+        suites, saved = (
+            write_suites(self._folder / "against.yaml", kernels),
+            self._folder / "a.json",
+        )
+        if is_command:
+            command = ["-m", "kernelmark", "run", suites, "--against", "HEAD", "--json", saved]
+            subprocess.run([sys.executable, *command], check=True, capture_output=True)
+        report = (
+            json.loads(saved.read_text()) if is_command else kernelmark.run(suites, against="HEAD")
         )
         return {
-            row["suite"]: Finding(
-                case["verdict"], 1 / case["speedup"], case["timed_seconds"] + timed_seconds([row])
-            )
+            row["suite"]: Finding(case["verdict"], 1 / case["speedup"], case["timed_seconds"])
             for row, case in zip(report["benchmarks"], report["comparison"]["cases"], strict=True)
         }
+
+    def against_command(self) -> dict[str, Finding]:
+        return self.against(is_command=True)
 
     def _google_run(self, program: str, output: str) -> float:
         flags = [
@@ -166,7 +174,12 @@ def main(count: int) -> None:
         methods = Methods(Path(folder))
         methods.saved_gates()
         for trial in range(count):
-            for method in (methods.within_a_run, methods.against, methods.google_benchmark):
+            for method in (
+                methods.within_a_run,
+                methods.against,
+                methods.against_command,
+                methods.google_benchmark,
+            ):
                 start = time.perf_counter()
                 findings[method.__name__].append(method())
                 seconds[method.__name__].append(time.perf_counter() - start)

@@ -86,7 +86,7 @@ def test_neon_kernels_are_right(tmp_path):
     words, checks = [], []
     for timed, variant in CASES:
         for op in (timed, *timed.other_datasets().values()):
-            inputs, outputs = ([in_file(t) for t in side.values()] for side in op.named_arrays())
+            inputs, outputs = ([in_file(t) for t in side.values()] for side in op.named_arrays)
             op.fill(inputs, Compute())
             buffers = slots(inputs, 4, None) + slots(outputs, 2, None)
             words += [

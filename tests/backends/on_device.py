@@ -53,7 +53,7 @@ def indices_have_64_bits(backend):
         array = buffer.array(0) if (buffer := buffers.for_kernels(name)) else None
         return array[-last:] if array is not None and array.ndim else array
 
-    inputs, outputs = (list(map(end_of, side)) for side in op.named_arrays())
+    inputs, outputs = (list(map(end_of, side)) for side in op.named_arrays)
     small.fill(inputs, compute := backend.compute(seed=0))
     for array in inputs:
         if array is not None:

@@ -29,7 +29,7 @@ class Pair:
     def is_settled(self, settings: Settings) -> bool:
         """Only at the planned looks, since each look at an interval is a chance to be wrong."""
         count = self.generations
-        if self.old.error or self.new.error or self.old.process == self.new.process:
+        if self.old.error or self.new.error:
             return True
         if count not in (1, *LOOKS) or count == max(LOOKS):
             return not 0 < count < max(LOOKS)

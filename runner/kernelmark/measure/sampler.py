@@ -30,6 +30,10 @@ _RESTART_SECONDS = 15.0
 Restart = Callable[[Sequence[Contender], int], AbstractContextManager[None]]
 
 
+def _sides(pairs: Sequence[Pair]) -> list[Contender]:
+    return list(dict.fromkeys(side for pair in pairs for side in (pair.old, pair.new)))
+
+
 class Sampler:
     def __init__(
         self,
@@ -58,19 +62,16 @@ class Sampler:
 
     def run(self, contenders: Sequence[Contender], pairs: Sequence[Pair] = ()) -> None:
         """Gives a new series to each contender, and to each that it is compared with."""
-        sides = [side for pair in pairs for side in (pair.old, pair.new)]
-        for contender in (*contenders, *sides):
+        for contender in (*contenders, *_sides(pairs)):
             for member in (contender, *contender.partners, *contender.limit_kernels):
                 member.start_series()
         self._contenders, self._round, self._length = contenders, 0, self.slice
-        # A thorough pair spreads its work over the generations that must follow.
-        thorough = [pair for pair in pairs if pair.is_thorough]
-        spread = {pair.new for pair in thorough}
-        self._rounds([c for c in contenders if c not in spread], self._needs_more, 0)
-        for pair in thorough:
-            self._share_of_work([pair.old, pair.new], 0)
+        # These may need several generations, so the first takes only its share of their work.
+        pairs = [pair for pair in pairs if pair.old.process != pair.new.process]
+        self._share_of_work(_sides(pairs), 0)
         self._settle(pairs)
-        self._rounds(contenders, self._needs_more, 0)
+        while needy := list(filter(self._needs_more, contenders)):
+            self._one_round(needy, [], 0)
 
     def _settle(self, pairs: Sequence[Pair]) -> None:
         """Samples close calls in fresh processes, so that no one process's bias decides them."""
@@ -82,8 +83,7 @@ class Sampler:
             if not (pairs := [pair for pair in wanted if not pair.is_settled(self._settings)]):
                 return
             began, generation = time.monotonic(), next(self._generations)
-            members = list(dict.fromkeys(side for pair in pairs for side in (pair.old, pair.new)))
-            with self._restart(members, generation):
+            with self._restart(members := _sides(pairs), generation):
                 for member in members:
                     self.warm_up(member, until=_WARM * member.series.median().value)
                 self._share_of_work(members, generation)
@@ -107,15 +107,6 @@ class Sampler:
             slowest = max(member.call_seconds for member in short)
             others = [m for m in members if not m.error and m.call_seconds <= 4 * slowest]
             self._one_round(short, others, generation)
-
-    def _rounds(
-        self,
-        contenders: Sequence[Contender],
-        is_needy: Callable[[Contender], bool],
-        generation: int,
-    ) -> None:
-        while needy := list(filter(is_needy, contenders)):
-            self._one_round(needy, [], generation)
 
     def _one_round(
         self, needy: Sequence[Contender], others: Sequence[Contender], generation: int

@@ -45,6 +45,7 @@ def dtype_named(name: str) -> DType:
     return np.dtype(kind)
 
 
+@functools.cache
 def name_of(dtype: Any) -> str:
     """Of a NumPy, ml_dtypes or torch type, or of a name for one. Raises ValueError."""
     if type(dtype).__module__ == "torch":

@@ -38,7 +38,7 @@ class ArrayOperation(Operation):
         return [p.name for p in parameters if p.kind is not p.VAR_POSITIONAL]
 
     def _tensors(self) -> tuple[list[Tensor | None], list[Tensor | None]]:
-        inputs, outputs = self.named_arrays()
+        inputs, outputs = self.named_arrays
         return list(inputs.values()), list(outputs.values())
 
     def reference_bytes(self) -> int:

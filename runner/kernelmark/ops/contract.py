@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from kernelmark.ops.expected import Expected
 
 # By name or in a list, in the order that kernels get them. None is an array that this case lacks.
 Arrays = Mapping[str, Tensor | None] | Sequence[Tensor | None]
+
+_fields = functools.cache(dataclasses.fields)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,10 @@ class Operation(ABC):
         """More data for the same call, by name. It shows faults that this data hides."""
         return {}
 
+    def as_a(self, variant: type[Operation]) -> Operation:
+        """That class of operation, with these parameters."""
+        return variant(**{field.name: getattr(self, field.name) for field in _fields(variant)})
+
     def applies_to(self, kernel: Kernel) -> bool:
         """Asked of another dataset: whether the kernel claims to be right on such data."""
         return True
@@ -62,13 +69,13 @@ class Operation(ABC):
 
     def arguments(self) -> Sequence[str | Scaled]:
         """What a Python kernel takes, by name and in order."""
-        inputs, outputs = self.named_arrays()
+        inputs, outputs = self.named_arrays
         written = [] if self.returns_number else list(outputs.items())[self.in_place :]
         return [name for name, tensor in (*inputs.items(), *written) if tensor]
 
     def traffic(self) -> tuple[Sequence[int], Sequence[int]]:
         """The bytes that must be read from each input, and written to each output."""
-        inputs, outputs = (_sizes(side.values()) for side in self.named_arrays())
+        inputs, outputs = (_sizes(side.values()) for side in self.named_arrays)
         return inputs, () if self.returns_number else outputs
 
     def flops(self) -> int | None:
@@ -81,21 +88,23 @@ class Operation(ABC):
 
     @property
     def params(self) -> dict[str, Value]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {field.name: getattr(self, field.name) for field in _fields(type(self))}
 
     def input_names(self) -> Sequence[str]:
         """For inputs that are given as a list."""
         return ()
 
+    @functools.cached_property
     def named_arrays(self) -> tuple[dict[str, Tensor | None], dict[str, Tensor | None]]:
-        inputs = _named(self.inputs(), self.input_names(), "in", taken=self.scalars())
+        scalars = self.scalars()
+        inputs = _named(self.inputs(), self.input_names(), "in", taken=scalars)
         outputs = self.outputs()
         names = ["out"] if len(outputs) == 1 else []
-        return inputs, _named(outputs, names, "out", taken={*inputs, *self.scalars()})
+        return inputs, _named(outputs, names, "out", taken={*inputs, *scalars})
 
     def signature(self) -> Signature:
         """Raises ValueError for a user's operation that could not be run."""
-        inputs, outputs = self.named_arrays()
+        inputs, outputs = self.named_arrays
         first = list(zip(inputs, outputs, strict=False))[: self.in_place]
         if self.in_place and not (first and inputs[first[0][0]] == outputs[first[0][1]]):
             raise ValueError(

@@ -87,7 +87,7 @@ class ClassFamily:
         counts = dict(params)
         for name, value in params.items():
             if isinstance(value, ByteCount):
-                first_input = next(iter(self.make({**counts, name: 1}).named_arrays()[0].values()))
+                first_input = next(iter(self.make({**counts, name: 1}).named_arrays[0].values()))
                 unit = first_input.nbytes if first_input else 1
                 if value % unit:
                     raise BadSize(name, unit)

@@ -20,6 +20,7 @@ from kernelmark.runs.outcome import Outcome, Repetition
 from kernelmark.runs.revision import Revision
 from kernelmark.runs.verification import passing
 from kernelmark.stats.series import Round
+from kernelmark.system import machine
 from kernelmark.worker.group_workers import GroupWorkers, ReferenceFailed
 from kernelmark.worker.pool import Pool
 
@@ -64,7 +65,9 @@ class GroupRun:
     def run(self) -> None:
         is_finished = False
         try:
-            with self._workers:
+            # Sharing the kernels' first CPU, the supervisor keeps it from going idle between turns,
+            # and neither has to wait for the other's CPU to wake.
+            with self._workers, machine.running_on(machine.cpus()[:1]):
                 self._run_stages()
             is_finished = True
         except ReferenceFailed as failure:

@@ -8,7 +8,7 @@ import platform
 import re
 import resource
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypedDict
 
@@ -69,6 +69,17 @@ def cpus() -> tuple[int, ...]:
 @functools.cache
 def max_threads() -> int:
     return max(1, int(min(len(cpus()), _cpu_quota())))
+
+
+@contextlib.contextmanager
+def running_on(chosen: Iterable[int]) -> Iterator[None]:
+    """Confines the calling thread to those CPUs for a while."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, chosen)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
 
 
 def available_memory() -> int:

@@ -14,6 +14,7 @@ import importlib.util
 import io
 import linecache
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -41,6 +42,7 @@ _SYSTEM_FOLDERS = (
     "/usr/lib",
     "/var/lib",
 )
+_LIBRARY = re.compile(rb" r-xp [^/\n]*(/.*)")  # In a line of /proc/self/maps.
 
 _known: Versions = {}
 _new: Versions = {}
@@ -59,13 +61,19 @@ def take_new() -> Versions:
 
 
 @functools.cache
-def _foreign_folders() -> tuple[str, ...]:
-    ours = (sysconfig.get_path("stdlib"), Path(__file__).parents[1], installed.cache_folder())
-    return tuple(f"{folder}/" for folder in (*_SYSTEM_FOLDERS, f"{sys.base_prefix}/lib", *ours))
+def system_folders() -> tuple[str, ...]:
+    pythons = (sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", Path(__file__).parents[1])
+    return tuple(f"{folder}/" for folder in (*_SYSTEM_FOLDERS, *pythons))
+
+
+@functools.cache
+def _cache_folder() -> str:
+    return f"{installed.cache_folder()}/"
 
 
 def _is_users(path: str) -> bool:
-    return not (path.startswith(_foreign_folders()) or "-packages/" in path)
+    is_installed = path.startswith(system_folders()) or "-packages/" in path
+    return not (is_installed or path.startswith(_cache_folder()))
 
 
 def source_of(path: str) -> bytes:
@@ -99,9 +107,9 @@ def changed_message(path: str) -> str:
 
 def check_libraries() -> None:
     """Of those that are loaded. Raises CaseFailed."""
-    with _open("/proc/self/maps", errors="surrogateescape") as maps:
-        mappings = [line.rstrip("\n").split(maxsplit=5) for line in maps if " r-xp " in line]
-    for path in filter(_is_users, {fields[5] for fields in mappings if len(fields) == 6}):
+    with _open("/proc/self/maps", "rb") as maps:
+        paths = set(map(os.fsdecode, _LIBRARY.findall(maps.read())))
+    for path in filter(_is_users, paths):
         _check_unchanged(path)
 
 

@@ -151,7 +151,8 @@ class GroupWorkers:
 
     def worker(self, home: Home, generation: int) -> Worker[KernelServer]:
         """Ready for use, and started anew if a kernel has crashed it."""
-        if error := self.start([home], generation).get(home):
+        worker = self._workers.get((home, generation))
+        if not (worker and worker.is_alive) and (error := self.start([home], generation).get(home)):
             raise error
         if (worker := self._workers[home, generation]) not in self._up_to_date:
             worker.call(SET_UP_SECONDS, KernelServer.use_new_data, self._fingerprint)

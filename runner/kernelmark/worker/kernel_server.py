@@ -95,7 +95,7 @@ class KernelServer(Server):
 
     def load(self, key: int, code: loading.Loadable, threads: int) -> None:
         backend = self._backend
-        entry = loading.load(code, self._op, backend.inventory)
+        entry = loading.load(code, self._op, backend)
         if isinstance(code, UserFunction) and isinstance(module := code.symbol.place, str):
             assert self._isolation
             if self._isolation.trees:
@@ -109,7 +109,7 @@ class KernelServer(Server):
         if not self._limit_buffers:
             self._limit_buffers = limit_calls.buffers_for(self._buffers)
         sizes = limit_calls.sizes(self._limit_buffers.signature)
-        entry = NativeEntry(loading.native_address(code, backend.inventory), sizes)
+        entry = NativeEntry(loading.native_address(code, backend), sizes)
         self._timers[key] = backend.timer(entry, self._limit_buffers, threads)
 
     def call(self, key: int, poison: int | None) -> Called:

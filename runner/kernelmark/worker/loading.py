@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelmark import _core
-from kernelmark.backends.base import Inventory
+from kernelmark.backends.base import Backend
 from kernelmark.backends.loops import Entry, NativeEntry, PythonEntry
 from kernelmark.model.case import OperationSpec
 from kernelmark.model.errors import Unavailable
@@ -29,18 +29,18 @@ class Compiled:
 Loadable = Native | Peer | UserFunction | Compiled
 
 
-def native_address(code: Native, inventory: Inventory) -> int:
-    if isinstance(address := inventory.natives[code.op, code.variant], str):
+def native_address(code: Native, backend: Backend) -> int:
+    if isinstance(address := backend.inventory.natives[code.op, code.variant], str):
         raise Unavailable(address)
     return address
 
 
-def load(code: Loadable, op: OperationSpec, inventory: Inventory) -> Entry:
+def load(code: Loadable, op: OperationSpec, backend: Backend) -> Entry:
     signature = op.signature
     if isinstance(code, Peer):
         return PythonEntry(code.build(built_in_family(op.built_in).make(op.params)), code.arrays)
     if isinstance(code, Native):
-        address = native_address(code, inventory)
+        address = native_address(code, backend)
     elif isinstance(code, Compiled):
         address = _entry_point(code)
     elif callable(found := user_code.resolve(code.symbol)):

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from kernelmark.model.errors import CaseFailed
+from kernelmark.system import machine
 from kernelmark.worker import templates
 from kernelmark.worker.file_versions import changed_message
 from kernelmark.worker.serving import Reply, Request, Server, Start
@@ -141,7 +142,8 @@ class Worker(Generic[ServerType]):
             if time.monotonic() > deadline:
                 self.close()
                 raise CaseFailed("timeout", f"no answer in {timeout:g} s")
-            self._shared.on_wait()
+            with machine.running_on(machine.cpus()[-1:]):
+                self._shared.on_wait()
         raise CaseFailed("crashed", _describe_exit(self.close()))
 
     def _status(self) -> list[str]:

@@ -63,8 +63,9 @@ def _handle(server: Server, request: Request) -> Reply:
 def serve(connection: Connection) -> None:
     try:
         start: Start = connection.recv()
-        os.environ.clear()
-        os.environ.update(start.variables)
+        for name in os.environ.keys() - start.variables.keys():
+            del os.environ[name]
+        os.environ.update(start.variables.items() - os.environ.items())
         os.chdir(start.folder)
         importlib.invalidate_caches()
         sys.path_importer_cache.clear()

@@ -12,8 +12,10 @@ from multiprocessing.connection import Connection
 from typing import NoReturn
 
 from kernelmark import _core
+from kernelmark.backends.cpu.backend import CpuBackend
 from kernelmark.backends.cpu.thread_pools import blas_controller
-from kernelmark.worker import judge_server, kernel_server, serving  # noqa: F401
+from kernelmark.system import machine
+from kernelmark.worker import file_versions, judge_server, kernel_server, serving  # noqa: F401
 
 
 def _become_worker(connection: int, output: int) -> NoReturn:
@@ -70,7 +72,11 @@ def main() -> NoReturn:
         with contextlib.suppress(Exception):
             importlib.import_module(library)
     del sys.argv[1:]
+    # What each worker would otherwise look up again.
     blas_controller()
+    CpuBackend.inventory_without_runtime()
+    machine.max_threads()
+    file_versions.system_folders()
     # What exists by now lives for good. Collections need not visit it, and so copy its pages.
     gc.freeze()
     workers: set[int] = set()

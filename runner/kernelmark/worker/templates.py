@@ -63,10 +63,8 @@ class Template:
         self._lock = threading.Lock()
         self.workers = 0
         command = ["-P", "-m", "kernelmark.worker.template_main", str(theirs.fileno()), *libraries]
-        # OMP_PROC_BIND narrows this thread to one CPU, and the template would inherit that.
-        affinity = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, machine.cpus())
-        try:
+        # This thread may be confined to one CPU, and the template would inherit that.
+        with theirs, machine.running_on(machine.cpus()):
             self._process = subprocess.Popen(
                 [sys.executable, *command],
                 stdin=subprocess.DEVNULL,
@@ -76,9 +74,6 @@ class Template:
                 env=variables,
                 start_new_session=True,  # Out of Ctrl-C's reach, so that it can end the workers.
             )
-        finally:
-            os.sched_setaffinity(0, affinity)
-            theirs.close()
 
     @property
     def is_open(self) -> bool:

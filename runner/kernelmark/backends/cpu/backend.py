@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
+import resource
 import sys
 
 import xxhash
@@ -21,6 +23,7 @@ from kernelmark.system import machine
 
 _HASHED_AT_ONCE = 16 << 20
 _LONGEST_WAIT_FOR_IDLE = 0.02
+_FEW_FAULTS, _MOST_RETRIES = 4, 3
 
 
 class CpuBackend(Backend):
@@ -33,9 +36,12 @@ class CpuBackend(Backend):
     usual_bytes_per_second = 1e10
 
     def __init__(self) -> None:
-        self.inventory = self.inventory_without_runtime()
         self._current: CpuTimer | None = None
         self._threads = 0  # Unpinned.
+
+    @functools.cached_property
+    def inventory(self) -> Inventory:  # type: ignore[override]
+        return self.inventory_without_runtime()
 
     @classmethod
     def inventory_without_runtime(cls) -> Inventory:
@@ -92,13 +98,17 @@ class CpuBackend(Backend):
             trim(0)
 
 
+def _page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
 class CpuTimer(Timer):
     def __init__(self, backend: CpuBackend, entry: Entry, buffers: Buffers, threads: int) -> None:
         self.threads = threads
         self.is_python = isinstance(entry, PythonEntry)
         self._backend, self._buffers = backend, buffers
         self._loop = bind(entry, buffers, threads)
-        self._call_seconds = 0.0
+        self._call_seconds, self._retries = 0.0, _MOST_RETRIES
         if self.is_python:
             self.note = "includes Python's call"
 
@@ -114,7 +124,12 @@ class CpuTimer(Timer):
         self._backend.hand_over(self)
         if untimed := lead_in(calls, self._call_seconds):
             self._advance(untimed)
-        return self._advance(calls)
+        while True:
+            faults, sample = _page_faults(), self._advance(calls)
+            # The heap is still growing to the size that the kernel's temporaries need.
+            if _page_faults() - faults < _FEW_FAULTS or not (self._retries and self.is_python):
+                return sample
+            self._retries -= 1
 
     def _advance(self, calls: int) -> Sample:
         buffers, parts, left = self._buffers, [], calls

@@ -123,7 +123,7 @@ class Bf16Math(Operation):
         compute.generate(write, compute.spans(self.n))
 
     def other_datasets(self) -> dict[str, Operation]:
-        return {"special values": _SpecialValues(self.n, self.fn)}
+        return {"special values": self.as_a(_SpecialValues)}
 
     def parts(self, compute: Compute) -> list[slice]:
         return compute.spans(self.n)

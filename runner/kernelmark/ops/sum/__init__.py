@@ -121,7 +121,7 @@ class Sum(Operation):
         compute.generate(lambda span, rng: write(inputs[0][span], rng), compute.spans(self.n))
 
     def other_datasets(self) -> dict[str, Operation]:
-        return {"small integers, which sum exactly": _IntegerSum(self.n, self.data)}
+        return {"small integers, which sum exactly": self.as_a(_IntegerSum)}
 
     def expect(self, inputs: Sequence[Array], part: None, compute: Compute) -> list[Expected]:
         exact, magnitude = exact_sum(inputs[0], compute)

@@ -122,7 +122,7 @@ class Swiglu(SwigluParams, Operation):
 
     def other_datasets(self) -> dict[str, Operation]:
         is_scaled = self.source.scaling == "block"
-        return {"varied block scales": _VariedScales(**vars(self))} if is_scaled else {}
+        return {"varied block scales": self.as_a(_VariedScales)} if is_scaled else {}
 
     def parts(self, compute: Compute) -> list[Tile]:
         return compute.tiles(self.rows, self.dim)

@@ -155,7 +155,7 @@ class WavePrefix(Operation):
             masks[self.n // WAVE * WAVE :] &= np.uint32((1 << self.n % WAVE) - 1)
 
     def other_datasets(self) -> dict[str, Operation]:
-        return {"extreme values": _ExtremeValues(**vars(self))}
+        return {"extreme values": self.as_a(_ExtremeValues)}
 
     def _beats(self, xp: Any, challenger: Array, holder: Array) -> Array:
         """False for a NaN challenger."""
