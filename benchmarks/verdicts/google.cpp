@@ -10,6 +10,8 @@ static void sum(benchmark::State& state) {
   double total;
   km_call call{};
   call.in[0] = x.data(), call.out[0] = &total, call.ints[0] = LENGTH;
+  // Unless the call's pointers escape, the compiler drops the whole sum.
+  benchmark::DoNotOptimize(call);
   for (auto _ : state) benchmark::DoNotOptimize(kernelmark_kernel(&call));
 }
 

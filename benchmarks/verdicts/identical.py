@@ -50,7 +50,7 @@ def main(case: str, runs: int) -> None:
             pairs = [change["pairs"] for change in report["comparison"]["cases"]]
             time = report["benchmarks"][0]["real_time"] / 1e3
             print(
-                f"{time:.2f} us, generations {pairs}: within a run {dict(within)}, against {dict(against)}"
+                f"{time:.2f} us, generations {pairs}; baseline", dict(within), "HEAD", dict(against)
             )
 
 

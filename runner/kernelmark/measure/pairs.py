@@ -37,8 +37,6 @@ class Pair:
         if count == 1:
             is_plain = max(speedup.low, 1 / speedup.high) > 1 + settings.min_effect
             return is_plain and not self.is_thorough
-        if self.fail_above is not None and 1 / speedup.value > 1 + self.fail_above:
-            return chance <= _CERTAIN
-        is_plain = max(speedup.low, 1 / speedup.high) > 1 + 10 * speedup.uncertainty
-        is_precise = speedup.uncertainty <= 2 * settings.precision
-        return verdict(speedup, settings.min_effect) != "inconclusive" and (is_plain or is_precise)
+        if self.fail_above is not None and 1 / speedup.low > 1 + self.fail_above:
+            return 1 / speedup.value > 1 + self.fail_above and chance <= _CERTAIN
+        return verdict(speedup, settings.min_effect) != "inconclusive"

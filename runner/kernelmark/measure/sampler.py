@@ -20,7 +20,7 @@ from kernelmark.stats.series import Round
 _FEWEST_SAMPLES = 3
 _FEWEST_ROUNDS, _MOST_ROUNDS = 20, 1000  # Into which min_time is cut.
 # The limit kernels are in each of the first rounds, and then in one of so many.
-_FULL_ROUNDS, _LIMIT_PERIOD = 8, 6
+_FULL_ROUNDS, _LIMIT_PERIOD = 8, 8
 # In a later process, a kernel is warm once it is this near its speed so far.
 _WARM = 1.1
 # What a group may spend on new processes for close calls against its baseline.
@@ -70,7 +70,9 @@ class Sampler:
         pairs = [pair for pair in pairs if pair.old.process != pair.new.process]
         self._share_of_work(_sides(pairs), 0)
         self._settle(pairs)
-        while needy := list(filter(self._needs_more, contenders)):
+        # What was asked of these is the verdict, and not a more precise time.
+        answered = {p.new for p in pairs if p.is_thorough and self._progress(p.new) == 1}
+        while needy := [c for c in contenders if c not in answered and self._needs_more(c)]:
             self._one_round(needy, [], 0)
 
     def _settle(self, pairs: Sequence[Pair]) -> None:

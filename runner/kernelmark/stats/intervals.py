@@ -21,7 +21,7 @@ _Z = _NORMAL.inv_cdf(1 - TAIL)
 
 # The numbers of generations after which a comparison may stop, and the share of TAIL that each look
 # may spend. The shares add up to less than one, since the first generation alone may settle it too.
-LOOKS = {6: 0.2, 12: 0.28, 24: 0.4}
+LOOKS = {6: 0.48, 12: 0.2, 24: 0.2}
 
 
 class Estimate(NamedTuple):
