@@ -22,7 +22,7 @@ import numpy as np
 
 import kernelmark
 from kernelmark import kernels
-from kernelmark.backends.loops import python_arguments
+from kernelmark.ops import trees
 from kernelmark.ops.built_in import OPERATIONS
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.contract import Operation
@@ -95,7 +95,7 @@ def as_function(op: Any, xp: Any, offset: int) -> Callable[[], object]:
     arrays = {name: allocate(tensor) for name, tensor in signature.arrays.items()}
     inputs = [arrays.get(name) for name in signature.inputs]
     op.fill(inputs, Compute(xp, chunk=1 << 22, threads=machine.max_threads() if xp is np else 1))
-    arguments = python_arguments(signature, arrays.__getitem__)
+    arguments = [trees.filled(argument, arrays.__getitem__) for argument in signature.arguments]
     if op.name == "sum":
         return functools.partial(kernels.sum, *arguments)
     if op.name == "swiglu":

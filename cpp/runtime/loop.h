@@ -102,24 +102,30 @@ class NativeLoop {
   int64_t slots_;
 };
 
-// Calls `function` on each tuple of `arguments` in turn. Also returns the last call's result.
-inline std::pair<Elapsed, nb::object> time_python(nb::handle function, const nb::list& arguments,
-                                                  int64_t count) {
-  const size_t slots = arguments.size();
-  if (slots == 0) throw std::invalid_argument("no arguments to call with");
+// Calls `function` on each tuple of `arguments` in turn, whose last items go by the names in
+// `keywords`. Results go round `results`, and each is freed just before the call that replaces it.
+inline Elapsed time_python(nb::handle function, const nb::list& arguments,
+                           const nb::tuple& keywords, const nb::list& results, int64_t count) {
+  const size_t slots = arguments.size(), kept = results.size(), named = keywords.size();
+  if (slots == 0 || kept == 0) throw std::invalid_argument("nothing to call with or to keep");
   for (nb::handle slot : arguments) {
-    if (!PyTuple_Check(slot.ptr())) throw nb::type_error("arguments must be tuples");
+    if (!PyTuple_Check(slot.ptr()) || nb::len(slot) < named) {
+      throw nb::type_error("arguments must be tuples, with a value for each keyword");
+    }
   }
-  nb::object result = nb::none();
-  size_t slot = 0;
-  const Elapsed elapsed = time_steps(count, [&] {
-    PyObject* tuple = PyList_GET_ITEM(arguments.ptr(), slot);
-    result = nb::steal(PyObject_Vectorcall(function.ptr(), &PyTuple_GET_ITEM(tuple, 0),
-                                           size_t(PyTuple_GET_SIZE(tuple)), nullptr));
-    if (!result.is_valid()) throw nb::python_error();
+  PyObject* const names = named ? keywords.ptr() : nullptr;
+  size_t slot = 0, place = 0;
+  return time_steps(count, [&] {
+    PyObject* const tuple = PyList_GET_ITEM(arguments.ptr(), slot);
+    PyObject*& held = PyList_GET_ITEM(results.ptr(), place);
+    Py_SETREF(held, Py_NewRef(Py_None));
+    PyObject* const result = PyObject_Vectorcall(function.ptr(), &PyTuple_GET_ITEM(tuple, 0),
+                                                 size_t(PyTuple_GET_SIZE(tuple)) - named, names);
+    if (!result) throw nb::python_error();
+    Py_SETREF(held, result);
     if (++slot == slots) slot = 0;
+    if (++place == kept) place = 0;
   });
-  return {elapsed, result};
 }
 
 }  // namespace km

@@ -10,6 +10,8 @@ from kernelmark.system import machine as _machine  # noqa: F401
 
 if TYPE_CHECKING:
     from kernelmark import kernels
+    from kernelmark.api.functions import bench
+    from kernelmark.api.result import KernelFailed
     from kernelmark.api.suites import compare, run
     from kernelmark.kernels import Quantized
     from kernelmark.model.case import read_with
@@ -21,11 +23,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ArrayOperation",
+    "KernelFailed",
     "MissingBackend",
     "Operation",
     "Quantized",
     "Tensor",
     "UsageError",
+    "bench",
     "compare",
     "include_folder",
     "kernels",
@@ -42,6 +46,8 @@ _HOMES = {
     "UsageError": "model.errors",
     "include_folder": "system.installed",
     "read_with": "model.case",
+    "KernelFailed": "api.result",
+    "bench": "api.functions",
     "compare": "api.suites",
     "run": "api.suites",
 }

@@ -72,7 +72,7 @@ def attached(backend):
 
 def test_the_judge_sees_the_devices_result_and_no_transfer_is_timed():
     server, verifier = attached(backend := SecondMemory())
-    server.load(0, Native("sum", "exact"), 1)
+    server.load(0, Native("sum", "exact"), 1, None)
     server.call(0, POISON_BEFORE)
     assert verifier.judge("exact", POISON_BEFORE).relative_error == 0
     assert server.take_turn(0, 5, 0, is_watched=True)[0].calls == 5
@@ -85,4 +85,4 @@ def test_the_judge_sees_the_devices_result_and_no_transfer_is_timed():
 def test_a_kernel_found_unsupported_in_the_worker_is_unavailable():
     server, _ = attached(SecondMemory(unsupported=("sum", "exact")))
     with pytest.raises(Unavailable, match="the device lacks something"):
-        server.load(0, Native("sum", "exact"), 1)
+        server.load(0, Native("sum", "exact"), 1, None)

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import oracle
-from kernelmark.backends.loops import python_arguments
 from kernelmark.kernels import Quantized
 from kernelmark.model.errors import Mismatch
+from kernelmark.ops import trees
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.sum import Sum, exact_sum
 from kernelmark.ops.swiglu import Swiglu
@@ -31,9 +31,9 @@ class Example:
     def __init__(self, output, **params):
         self.op = Swiglu(rows=8, dim=100, output=output, **params)
         self.inputs = filled(self.op)
-        self.x = python_arguments(
-            self.op.signature(), dict(zip(self.op.inputs(), self.inputs, strict=True)).get
-        )[0]
+        self.x = trees.filled(
+            self.op.arguments()[0], dict(zip(self.op.inputs(), self.inputs, strict=True)).get
+        )
         self.exact = oracle.swiglu(self.x, self.inputs[2])
 
     def rounded(self, values):

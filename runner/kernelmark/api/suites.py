@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from kernelmark.api.documents import node_of
 from kernelmark.model import values
 from kernelmark.report.comparison import compare_reports
 from kernelmark.report.model import Report
@@ -26,8 +28,16 @@ def _as_text(value: object) -> str:
     return ", ".join(map(str, value)) if is_list else str(value)  # type: ignore[call-overload]
 
 
+def _caller() -> str:
+    """The file and the line of the user's call."""
+    frame, ours = sys._getframe(), f"{Path(__file__).parent}/"
+    while frame.f_back and frame.f_code.co_filename.startswith(ours):
+        frame = frame.f_back
+    return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}"
+
+
 def run(
-    path: AnyPath,
+    path: AnyPath | Mapping[str, Any],
     *,
     filter: str | None = None,
     min_time: str | float | None = None,
@@ -42,7 +52,7 @@ def run(
     against: str | None = None,
     fail_above: str | float | None = None,
 ) -> dict[str, Any]:
-    """Runs a suite file, and returns the report that `bench run` would save.
+    """Runs a suite file, or a dict in its form, and returns the report that `bench run` would save.
 
     The options are that command's flags. Nothing is printed, or saved without `json` or `resume`.
     Raises UsageError where the command would exit with 2.
@@ -57,8 +67,9 @@ def run(
         {key: _as_text(value) for key, value in given.items() if value is not None},
         {key: _as_text(value) for key, value in (set or {}).items()},
     )
+    document = node_of(path, _caller()) if isinstance(path, Mapping) else None
     request = Request(
-        Path(path),
+        Path("python") if isinstance(path, Mapping) else Path(path),
         overrides,
         filter,
         [require] if isinstance(require, str) else require,
@@ -67,6 +78,7 @@ def run(
         None if resume is None else Path(resume),
         against,
         values.margin("fail_above", fail_above),
+        document=document,
     )
     with Pool() as pool:
         execution = SuiteRun(request, pool)

@@ -12,7 +12,7 @@ from kernelmark.backends.buffers import COLD_CACHE_MULTIPLE, Buffers, Ring, touc
 from kernelmark.backends.loops import Entry
 from kernelmark.backends.memory import Memory
 from kernelmark.backends.timer import Timer
-from kernelmark.model.signature import Signature
+from kernelmark.model.case import Group
 from kernelmark.ops.compute import Compute
 
 
@@ -68,12 +68,15 @@ class Backend(Memory):
         return cls()
 
     @classmethod
-    def ring(cls, signature: Signature, cache: str | None, inventory: Inventory) -> Ring:
-        cache = cache or inventory.default_cache or cls.default_cache
+    def ring(cls, group: Group, inventory: Inventory) -> Ring:
+        signature = group.op.signature
+        cache = group.settings.cache or inventory.default_cache or cls.default_cache
         touched = touched_bytes(signature)
         if cache == "hot" or not touched:
             # In place, each call of a timed run needs a fresh copy of its own.
-            slots = max(1, cls.hot_bytes // touched) if signature.overwritten and touched else 1
+            may_overwrite = group.op.definition or any(c.kernel.in_place for c in group.cases)
+            needs_copies = touched and (signature.overwritten or may_overwrite)
+            slots = max(1, cls.hot_bytes // touched) if needs_copies else 1
             return Ring(cache, min(slots, cls.most_slots), 0, cls.alignment)
         needed = -(-COLD_CACHE_MULTIPLE * inventory.cache_bytes // touched)
         return Ring(cache, min(needed, cls.most_slots), needed, cls.alignment)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kernelmark.backends.memory import Memory
+from kernelmark.model import dtypes
 from kernelmark.model.formats import Array
 from kernelmark.model.signature import Signature, Tensor
+from kernelmark.ops import libraries
 
 COLD_CACHE_MULTIPLE = 4
 _GUARD_BYTES = 64 << 10
@@ -55,17 +58,30 @@ class Buffer:
         self.tensor, self.stride = tensor, ring.stride(tensor)
         self.arena, self.handle = block.array, block.handle
         self.address = block.address + _GUARD_BYTES
+        self._start = _GUARD_BYTES
         self.slots = self.arena[_GUARD_BYTES:-_GUARD_BYTES].reshape(ring.slots, self.stride)
         self.contents = self.slots[:, : tensor.nbytes]
         self._has_dtype = memory.has_dtype(tensor.dtype_name)
 
+    @property
+    def first_element(self) -> int:
+        """Its address in the first slot."""
+        return self.address + self.tensor.offset * dtypes.item_bytes(self.tensor.dtype_name)
+
     def bytes(self, slot: int) -> Array:
-        start = _GUARD_BYTES + slot * self.stride
+        start = self._start + slot * self.stride
         return self.arena[start : start + self.tensor.nbytes]
 
     def array(self, slot: int) -> Array:
         dtype = self.tensor.dtype if self._has_dtype else f"u{self.tensor.dtype.itemsize}"
-        return self.bytes(slot).view(dtype).reshape(self.tensor.shape)
+        return libraries.strided(self.bytes(slot).view(dtype), self.tensor)
+
+    def without_first(self, slots: int) -> Buffer:
+        rest = copy.copy(self)
+        rest.slots, rest.contents = self.slots[slots:], self.contents[slots:]
+        rest.address += slots * self.stride
+        rest._start += slots * self.stride
+        return rest
 
     def guards(self) -> dict[str, Sequence[Array]]:
         after = (self.slots[:, self.tensor.nbytes :], self.arena[-_GUARD_BYTES:])
@@ -81,11 +97,15 @@ class Buffers:
         handles: Mapping[str, Any] | None = None,
     ) -> None:
         """With `handles`, these are the buffers that another process has allocated."""
-        self.signature, self.ring, self.memory = signature, ring, memory
-        self._buffers = {
+        self.memory = memory
+        buffers = {
             name: Buffer(tensor, ring, memory, handles[name] if handles else None)
             for name, tensor in signature.arrays.items()
         }
+        self._arrange(signature, ring, buffers)
+
+    def _arrange(self, signature: Signature, ring: Ring, buffers: dict[str, Buffer]) -> None:
+        self.signature, self.ring, self._buffers = signature, ring, buffers
         self.inputs, self.outputs = (
             {name: self._buffers[name] for name, tensor in side.items() if tensor}
             for side in (signature.inputs, signature.outputs)
@@ -94,6 +114,14 @@ class Buffers:
         self.checked_slot = ring.slots - 1
         # Passed from kernel to kernel, so that each finds its buffers as long unused as can be.
         self.next_slot = 0
+
+    def as_used(self, signature: Signature) -> Buffers:
+        """By a kernel of that signature. Of a hot ring, only one in place needs every slot."""
+        ring, view = self.ring, copy.copy(self)
+        unused = ring.slots - 1 if ring.cache == "hot" and not signature.overwritten else 0
+        buffers = {name: buffer.without_first(unused) for name, buffer in self._buffers.items()}
+        view._arrange(signature, replace(ring, slots=ring.slots - unused), buffers)
+        return view
 
     @property
     def handles(self) -> dict[str, Any]:

@@ -5,9 +5,7 @@ import importlib
 import importlib.util
 from typing import NamedTuple
 
-from kernelmark.model.dtypes import is_numpys_own
 from kernelmark.model.errors import Unavailable
-from kernelmark.model.formats import Array
 from kernelmark.system.hip_build import AMD_BUILD
 
 
@@ -25,7 +23,14 @@ ARRAY_KINDS = {
     "torch.cuda": ArrayKind("torch", _GPU),
 }
 # On its NVIDIA platform, HIP is headers over CUDA.
-SOURCE_BACKENDS = {".cpp": "cpu", ".cc": "cpu", ".cxx": "cpu", ".cu": "cuda", ".hip": _GPU}
+SOURCE_BACKENDS = {
+    ".c": "cpu",
+    ".cpp": "cpu",
+    ".cc": "cpu",
+    ".cxx": "cpu",
+    ".cu": "cuda",
+    ".hip": _GPU,
+}
 
 
 @functools.cache
@@ -44,18 +49,3 @@ def import_library(arrays: str) -> None:
         raise Unavailable(f"{name} fails to import ({error}); install it again") from None
     if arrays == "torch.cuda" and not module.cuda.is_available():
         raise Unavailable("this torch cannot use the GPU; install its build for CUDA or ROCm")
-
-
-def convert(array: Array, dtype_name: str, arrays: str) -> Array:
-    """The same memory as `array`, which is NumPy's or CuPy's."""
-    if ARRAY_KINDS[arrays].module != "torch":
-        return array
-    import torch
-
-    if not isinstance(dtype := getattr(torch, dtype_name, None), torch.dtype):
-        raise Unavailable(f"torch has no type {dtype_name}; use other `arrays`")
-    if not is_numpys_own(dtype_name):
-        array = array.view(f"i{array.itemsize}")
-    tensor = torch.from_numpy(array) if arrays == "torch" else torch.as_tensor(array, device="cuda")
-    # torch can make a quantized tensor only with a scale, so such a kernel gets the integers.
-    return tensor if dtype_name.startswith("q") else tensor.view(dtype)

@@ -1,18 +1,13 @@
-"""Binding a kernel to its buffers once, so that the native loop can call it with no conversion."""
+"""Binding a kernel to its buffers once, so that a timed call converts nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from kernelmark import _core
-from kernelmark.backends import interop
 from kernelmark.backends.buffers import Buffers
+from kernelmark.backends.python_loop import PythonEntry, PythonLoop
 from kernelmark.backends.timer import Sample
-from kernelmark.kernels import Quantized
-from kernelmark.model.formats import Array
-from kernelmark.model.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -20,12 +15,6 @@ class NativeEntry:
     address: int
     ints: tuple[int, ...]
     reals: tuple[float, ...] = ()
-
-
-@dataclass(frozen=True)
-class PythonEntry:
-    function: Callable[..., object]
-    arrays: str
 
 
 Entry = NativeEntry | PythonEntry
@@ -39,7 +28,7 @@ class NativeLoop:
     ) -> None:
         signature = buffers.signature
         arguments = [
-            (name, buffer.address, buffer.stride, buffer.tensor.size, 0.0)
+            (name, buffer.first_element, buffer.stride, buffer.tensor.size, 0.0)
             if (buffer := buffers.for_kernels(name))
             else (name, 0, 0, 0, 0.0)
             for name in (*signature.inputs, *signature.outputs)
@@ -56,58 +45,16 @@ class NativeLoop:
     def run(self, slot: int, calls: int) -> Sample:
         return Sample(calls, *self._loop.run(slot, calls))
 
-    def store_result(self) -> None:
+    has_setup = False
+
+    def forget_setup(self) -> None:
+        """It has none."""
+
+    def take_results(self) -> list[object]:
+        return []
+
+    def store_result(self, results: list[object] | None = None) -> None:
         """A native kernel has done that itself."""
-
-
-def python_arguments(signature: Signature, array_named: Callable[[str], Array]) -> tuple[Any, ...]:
-    return tuple(
-        array_named(a)
-        if isinstance(a, str)
-        else Quantized(array_named(a.codes), array_named(a.scales), a.format, a.shape)
-        for a in signature.arguments
-    )
-
-
-class PythonLoop:
-    _MOST_KEPT_SLOTS = 4096
-
-    def __init__(self, entry: PythonEntry, buffers: Buffers) -> None:
-        self._entry, self._buffers = entry, buffers
-        self._kept: dict[int, tuple[object, ...]] = {}
-        self.result: object = None
-        # Now, so that a type that the kernel's library lacks is a skip.
-        self.arguments(buffers.checked_slot)
-
-    def _array(self, name: str, slot: int) -> Array:
-        buffer = self._buffers.for_kernels(name)
-        assert buffer
-        return interop.convert(buffer.array(slot), buffer.tensor.dtype_name, self._entry.arrays)
-
-    def arguments(self, slot: int) -> tuple[object, ...]:
-        if slot in self._kept:
-            return self._kept[slot]
-        arguments = python_arguments(self._buffers.signature, lambda name: self._array(name, slot))
-        if len(self._kept) < self._MOST_KEPT_SLOTS:
-            self._kept[slot] = arguments
-        return arguments
-
-    def argument_ring(self, slot: int, calls: int) -> list[tuple[object, ...]]:
-        slots = self._buffers.ring.slots
-        return [self.arguments((slot + i) % slots) for i in range(min(calls, slots))]
-
-    def run(self, slot: int, calls: int) -> Sample:
-        arguments = self.argument_ring(slot, calls)
-        elapsed, self.result = _core.time_python(self._entry.function, arguments, calls)
-        return Sample(calls, *elapsed)
-
-    def store_result(self) -> None:
-        """Puts a returned number where a native kernel would have."""
-        if self._buffers.signature.returns_number:
-            if self.result is None or isinstance(self.result, str):
-                raise TypeError(f"the kernel must return a number, not {self.result!r}")
-            (output,) = self._buffers.outputs.values()
-            output.array(self._buffers.checked_slot)[...] = float(self.result)  # type: ignore[arg-type]
 
 
 def bind(

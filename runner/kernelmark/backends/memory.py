@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from kernelmark.model.formats import Array
 
 
@@ -13,6 +15,8 @@ class Block(NamedTuple):
 
 
 class Memory(ABC):
+    xp: Any = np  # The library of its arrays.
+
     @abstractmethod
     def allocate(self, size: int) -> Block: ...
 

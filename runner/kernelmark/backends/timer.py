@@ -20,6 +20,7 @@ class Timer(ABC):
     # Says how the time differs from the back end's usual one, if it does.
     note: str | None = None
     is_on_host = True  # Whether the state of the CPUs bears on the time.
+    returned_input: str | None = None  # If the last checked call returned one of its inputs.
 
     @abstractmethod
     def call(self) -> Sample:
@@ -32,3 +33,6 @@ class Timer(ABC):
     def replay(self) -> Sample:
         """Like `call`, but by the route that `measure` takes."""
         return self.call()
+
+    def use_new_data(self) -> None:  # noqa: B027
+        """The buffers have been filled again, so what was prepared from them is stale."""

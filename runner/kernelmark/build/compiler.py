@@ -81,7 +81,7 @@ class Compiler:
         cache.mkdir(parents=True, exist_ok=True, mode=0o700)
         compiler = toolchain.command()
         defines = (f"-D{name}={value}" for name, value in source.defines.items())
-        command = [*compiler, "-std=c++17", "-O3", *toolchain.flags, f"-I{include_folder()}"]
+        command = [*compiler, toolchain.standard, "-O3", *toolchain.flags, f"-I{include_folder()}"]
         command += [*defines, str(source.path), *source.flags]
         variables = [self._environment.get(name) for name in _VARIABLES]
         recipe = (command, str(folder), self._version(*compiler), variables, self._architecture)

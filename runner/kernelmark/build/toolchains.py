@@ -13,6 +13,7 @@ class Toolchain(NamedTuple):
     variable: str
     default: str
     flags: tuple[str, ...]
+    standard: str = "-std=c++17"
 
     def command(self) -> list[str]:
         return shlex.split(os.environ.get(self.variable) or self.default)
@@ -43,13 +44,19 @@ TOOLCHAINS = {
         (".cpp", ".cc", ".cxx"),
         Toolchain("CXX", "c++", (*_HOST_FLAGS, "-fopenmp", "-Wl,--no-undefined")),
     ),
+    ".c": Toolchain(
+        "CC",
+        "cc",
+        (*_HOST_FLAGS, "-fopenmp", "-Wl,--no-undefined,--no-as-needed", "-lm"),
+        "-std=gnu17",
+    ),
     ".cu": Toolchain("CUDACXX", "nvcc", _NVCC_FLAGS),
     ".hip": _hip_toolchain(HIP_BUILD),
 }
 
 
 def missing_compiler(source: UserSource) -> str | None:
-    toolchain = TOOLCHAINS[source.path.suffix]
+    toolchain = TOOLCHAINS[source.language]
     if shutil.which(program := toolchain.command()[0]):
         return None
     return f"there is no {program} to compile it; put it on the PATH, or set {toolchain.variable}"

@@ -24,6 +24,7 @@ class KernelContender(Contender):
         super().__init__(home, warmup)
         self.home, self.threads = home, threads
         self.generation = 0
+        self._in_place: str | None = None
         # Whether the data is checked for damage after each of its turns.
         self.is_watched = False
         self._workers, self._code, self._key = workers, code, next(_keys)
@@ -33,7 +34,14 @@ class KernelContender(Contender):
     def _load(self, worker: Worker[KernelServer]) -> None:
         if isinstance(self._code, Peer | UserFunction):
             worker.call(SET_UP_SECONDS, KernelServer.import_library, self._code.arrays)
-        worker.call(self._timeout, KernelServer.load, self._key, self._code, self.threads)
+        worker.call(
+            self._timeout, KernelServer.load, self._key, self._code, self.threads, self._in_place
+        )
+
+    def overwrite(self, name: str | None) -> None:
+        """From now on, the kernel gets a fresh copy of that input for each call."""
+        self._in_place = name
+        self._loaded_in.clear()
 
     def worker(self) -> Worker[KernelServer]:
         """With the kernel loaded, which is done again if a neighbour has crashed the process."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kernelmark.model import values
+from kernelmark.model.definition import Definition
 from kernelmark.model.kernel import Kernel, Symbol
 from kernelmark.model.signature import Signature
 from kernelmark.model.values import Value, Work, name_parts
@@ -53,6 +54,11 @@ class OperationSpec:
     symbol: Symbol | None = None
     # What working out the reference takes, beyond the arrays themselves.
     reference_bytes: int = 0
+    definition: Definition | None = None
+
+    @property
+    def users_code(self) -> Symbol | Definition | None:
+        return self.symbol or self.definition
 
     @property
     def is_verified(self) -> bool:

@@ -68,6 +68,13 @@ def name_of(dtype: Any) -> str:
     return str(found.name)
 
 
+def find(text: str) -> str | None:
+    try:
+        return name_of(text)
+    except ValueError:
+        return None
+
+
 def kind_of(name: str) -> Kind:
     """By name, since NumPy takes most of ml_dtypes' types for raw bytes."""
     if "complex" in name:

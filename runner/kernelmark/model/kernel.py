@@ -36,6 +36,20 @@ class Symbol:
         return self.place if isinstance(self.place, Path) else None
 
 
+@dataclass(frozen=True)
+class Pickled:
+    """An object of the caller's own process."""
+
+    content: bytes = field(repr=False)
+    name: str
+    sources: Mapping[str, list[str]] = field(repr=False, compare=False)  # Its files' lines.
+
+    file = None
+
+
+Function = Symbol | Pickled
+
+
 def existing_file(text: str, folder: Path) -> Path:
     if not (folder / text).is_file():
         raise ValueError(f"there is no file {folder / text}")
@@ -62,7 +76,16 @@ class Peer:
 @dataclass(frozen=True)
 class UserFunction:
     arrays: str
-    symbol: Symbol
+    symbol: Function
+    setup: Function | None = None
+    is_reference: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    statement: str
+    origin: str  # `file:line`.
+    language: str  # As the suffix of a file in it.
 
 
 @dataclass(frozen=True)
@@ -71,6 +94,11 @@ class UserSource:
     folder: Path  # What paths in the flags are relative to.
     flags: tuple[str, ...]
     defines: Mapping[str, Value]
+    call: Call | None = None
+
+    @property
+    def language(self) -> str:
+        return self.call.language if self.call else self.path.suffix
 
     def __hash__(self) -> int:
         return hash((self.path, self.folder, self.flags, *self.defines.items()))
@@ -89,6 +117,7 @@ class Kernel:
     rounding: str = "float32"
     # For some parameters, the only values that the kernel takes.
     requires: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    in_place: str | None = None  # The input in which it leaves the first result.
 
     @property
     def is_users(self) -> bool:

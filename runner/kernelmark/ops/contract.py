@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from kernelmark.model.formats import Array
 from kernelmark.model.kernel import Kernel
-from kernelmark.model.signature import Scalar, Scaled, Signature, Tensor
+from kernelmark.model.signature import Constant, Nested, Scalar, Scaled, Signature, Tensor
 from kernelmark.model.values import Value
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.expected import Expected
@@ -32,6 +32,11 @@ class Operation(ABC):
     returns_number: ClassVar[bool] = False
     # Kernels overwrite the first input with the first output, which has its type and shape.
     in_place: ClassVar[bool] = False
+
+    @property
+    def dataset_name(self) -> str | None:
+        """For messages, where a newcomer may not know what the data is."""
+        return None
 
     @abstractmethod
     def inputs(self) -> Arrays: ...
@@ -78,6 +83,11 @@ class Operation(ABC):
         inputs, outputs = (_sizes(side.values()) for side in self.named_arrays)
         return inputs, () if self.returns_number else outputs
 
+    @classmethod
+    def roundings(cls) -> tuple[str, ...]:
+        """What a kernel's `rounding` may be, with the default first."""
+        return tuple(dict.fromkeys(("float32", *(kernel.rounding for kernel in cls.kernels))))
+
     def flops(self) -> int | None:
         """The floating-point operations in one call, if they have been counted."""
         return None
@@ -117,15 +127,19 @@ class Operation(ABC):
             if any(sizes[len(most) :]) or not all(0 <= size <= whole for size, whole in pairs):
                 raise ValueError("`traffic` must stay within the size of each buffer")
             traffic |= {name: int(size) for name, size in zip(arrays, sizes, strict=False)}
+        arguments = tuple(self.arguments())
+        written = [a for a in arguments if (a.codes if isinstance(a, Scaled) else a) in outputs]
+        results = list(outputs) if self.returns_number else written
         return Signature(
             inputs,
             outputs,
             self.scalars(),
-            tuple(self.arguments()),
+            arguments,
             traffic,
             self.flops(),
             dict(first),
             self.returns_number,
+            Nested(tuple(results)) if len(results) > 1 else next(iter(results), Constant(None)),
         )
 
 

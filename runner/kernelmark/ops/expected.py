@@ -1,9 +1,11 @@
 """What an operation says its outputs must be. The judge holds every kernel to it."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from kernelmark.model.formats import Array, Format
+from kernelmark.ops.reference_runs import ReferenceRuns
 
 FLOAT32_ROUNDOFF = 2.0**-24
 
@@ -31,7 +33,16 @@ class OneOf:
     arrays: Sequence[Array]
 
 
-Tolerance = Within | RoundedFrom | OneOf
+@dataclass(frozen=True)
+class Derived:
+    """The error is of the size that the reference itself makes, as written or in that format."""
+
+    runs: ReferenceRuns
+    number: int  # Of the result among the reference's.
+    rounding: str
+
+
+Tolerance = Within | RoundedFrom | OneOf | Derived
 
 
 @dataclass(frozen=True)
@@ -42,3 +53,11 @@ class Expected:
     tolerance: Callable[[str], Tolerance]  # Takes the kernel's `rounding`.
     index: tuple[slice, ...] = ()  # Where the part lies; by default it is the whole output.
     output: int = 0
+
+
+def derived(runs: ReferenceRuns, outputs: Iterable[int]) -> list[Expected]:
+    """`outputs` has the place of each result among the signature's."""
+    return [
+        Expected(runs.truth[number], functools.partial(Derived, runs, number), output=output)
+        for number, output in enumerate(outputs)
+    ]

@@ -31,6 +31,7 @@ class Outline:
     kernels: tuple[Kernel, ...]
     params: tuple[str, ...]
     required_params: tuple[str, ...]
+    roundings: tuple[str, ...]
 
 
 class BadSize(ValueError):
@@ -55,7 +56,11 @@ class ClassFamily:
         self._fields = {field.name: field for field in dataclasses.fields(operation)}
         required = (n for n, field in self._fields.items() if field.default is dataclasses.MISSING)
         self.outline = Outline(
-            operation.name, operation.kernels, tuple(self._fields), tuple(required)
+            operation.name,
+            operation.kernels,
+            tuple(self._fields),
+            tuple(required),
+            operation.roundings(),
         )
         self._built_in = next((n for n, c in OPERATIONS.items() if issubclass(operation, c)), None)
 

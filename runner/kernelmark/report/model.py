@@ -47,6 +47,8 @@ class Row(msgspec.Struct, kw_only=True):
     cache: str
     relative_error: float | None
     inaccurate: bool
+    bits_lost: float | UnsetType = UNSET
+    error_like: str | UnsetType = UNSET
     real_time_low: float | None
     real_time_high: float | None
     converged: bool

@@ -44,7 +44,7 @@ class RevisionComparison:
                 old[name] = earlier
             elif isinstance(row := new[name], Row):
                 before, after = (s.median().value * NANOSECONDS_IN["s"] for s in self._series[name])
-                error = earlier.relative_error
+                error = earlier.accuracy.relative_error if earlier.accuracy else None
                 old[name] = replace(row, real_time=before, relative_error=error, warnings=[])
                 new[name] = replace(row, real_time=after)
 

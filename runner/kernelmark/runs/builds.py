@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from kernelmark.build import calls
 from kernelmark.build.compiler import Compiler, Product
 from kernelmark.model.case import Device, Group
 from kernelmark.model.errors import CaseFailed, Unavailable
@@ -22,6 +23,12 @@ class _Job(NamedTuple):
     backend: str
     device: Device | None
     is_earlier: bool
+    wrapper: str | None  # The source that makes a kernel of its `call`.
+
+    @classmethod
+    def of(cls, source: UserSource, group: Group, is_earlier: bool) -> _Job:
+        wrapper = calls.wrapper_text(source, group.op.signature) if source.call else None
+        return cls(source, group.backend, group.device, is_earlier, wrapper)
 
 
 class Builds:
@@ -36,7 +43,7 @@ class Builds:
             for cases, is_earlier in ((group.cases, False), (earlier, True)):
                 for case in cases:
                     if isinstance(case.kernel.code, UserSource):
-                        yield _Job(case.kernel.code, group.backend, group.device, is_earlier)
+                        yield _Job.of(case.kernel.code, group, is_earlier)
 
     def _compiler(self, backend: str, device: Device | None, is_earlier: bool) -> Compiler:
         if (key := (backend, device, is_earlier)) not in self._compilers:
@@ -49,7 +56,9 @@ class Builds:
 
     def _build(self, job: _Job, compiler: Compiler) -> Product | CaseFailed | Unavailable:
         try:
-            product = compiler.build(job.source)
+            product = compiler.build(
+                calls.wrapped(job.source, job.wrapper) if job.wrapper else job.source
+            )
             if job.is_earlier and self._revision:
                 self._revision.check_files_read(product.files_read)
         except (CaseFailed, Unavailable) as error:
@@ -60,7 +69,7 @@ class Builds:
 
     def run(self, groups: Iterable[Group], on_progress: Callable[[float], None]) -> None:
         jobs = list(dict.fromkeys(self._jobs(groups)))
-        compilers = [self._compiler(*job[1:]) for job in jobs]
+        compilers = [self._compiler(*job[1:4]) for job in jobs]
         threads = ThreadPoolExecutor(machine.max_threads())
         try:
             for job, result in zip(jobs, threads.map(self._build, jobs, compilers), strict=True):
@@ -82,7 +91,7 @@ class Builds:
 
     def compiled(self, source: UserSource, group: Group, is_earlier: bool) -> Compiled:
         """Raises the build's own error."""
-        result = self._results[_Job(source, group.backend, group.device, is_earlier)]
+        result = self._results[_Job.of(source, group, is_earlier)]
         if not isinstance(result, Product):
             raise result.with_traceback(None)
         return Compiled(result.library, source.path.name)

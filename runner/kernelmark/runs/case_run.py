@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kernelmark.measure.kernel_contender import KernelContender
 from kernelmark.model.case import Case
@@ -14,6 +15,7 @@ from kernelmark.runs.builds import Builds
 from kernelmark.runs.outcome import Measurement, Repetition
 from kernelmark.runs.revision import Revision
 from kernelmark.system import installed, machine
+from kernelmark.verify import guards
 from kernelmark.verify.judge import Accuracy
 from kernelmark.worker.group_workers import GroupWorkers, Home
 from kernelmark.worker.kernel_server import Called, Isolation
@@ -21,6 +23,10 @@ from kernelmark.worker.pool import libraries_for
 
 # Users' code may be slow at first in ways that ours is known not to be, and Python's for longer.
 _USUAL_WARMUP = {UserFunction: 0.2, UserSource: 0.02}
+_PROVES_NOTHING = (
+    "zeros, a constant or the input would pass this check too, so nothing is verified; give inputs "
+    "on which the result is not mere rounding noise, or a tighter bound"
+)
 
 
 def _home(case: Case, signature: Signature, revision: Revision | None) -> Home:
@@ -30,7 +36,11 @@ def _home(case: Case, signature: Signature, revision: Revision | None) -> Home:
     if not kernel.is_users:
         return Home(libraries=libraries)
     # These caches go by a name that the user chooses, which two kernels may share.
-    place = code.symbol if isinstance(code, UserFunction) else kernel.file
+    place = (
+        getattr(code.symbol, "content", code.symbol)
+        if isinstance(code, UserFunction)
+        else kernel.file
+    )
     own = installed.cache_folder() / "jit" / hashlib.sha256(repr(place).encode()).hexdigest()[:16]
     variables = {"TORCH_EXTENSIONS_DIR": str(own / "torch"), "NUMBA_CACHE_DIR": str(own / "numba")}
     trees = (revision.root, revision.copy) if revision else None
@@ -43,7 +53,7 @@ class CaseRun:
     case: Case
     contender: KernelContender
     workers: GroupWorkers
-    accuracy: Accuracy = field(default_factory=Accuracy)
+    accuracy: Accuracy = field(default_factory=lambda: Accuracy(is_proof=False))
     repetitions: list[Repetition] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     last_call: Called | None = None
@@ -62,38 +72,53 @@ class CaseRun:
         loadable = compiled if isinstance(code, UserSource) else code
         home = _home(case, group.op.signature, revision)
         contender = KernelContender(workers, home, loadable, case.threads, warmup)
+        contender.overwrite(case.kernel.in_place)
         return cls(case, contender, workers)
 
     @property
     def is_passing(self) -> bool:
         return not self.contender.error
 
-    def check(self, poison: int, dataset: str | None = None) -> None:
+    def check(self, poison: int, is_timed_data: bool = True) -> None:
         """Calls the kernel once, and has the judge look at what it did."""
+        is_first = not self.last_call
         try:
             self.last_call = self.contender.call(poison)
             accuracy = self.workers.judge(self.case.kernel.rounding, poison)
         except (CaseFailed, Unavailable) as error:
-            is_wrong = dataset and isinstance(error, Mismatch)
-            self.contender.error = Mismatch(f"on {dataset}: {error}") if is_wrong else error
+            if is_first and self._turns_out_to_work_in_place(error):
+                self.check(poison)
+            else:
+                self.contender.error = error
             return
-        if not dataset:
-            self.accuracy = self.accuracy.worst(accuracy)
-            tolerance, error_found = self.workers.group.settings.tolerance, accuracy.relative_error
-            if tolerance is not None and error_found > tolerance:
-                message = f"relative error {error_found:.3g} is above the tolerance"
-                self.contender.error = Mismatch(message)
+        tolerance, error_found = self.workers.group.settings.tolerance, accuracy.relative_error
+        if not is_timed_data:
+            # The row's error is that of the data that it was timed on.
+            counts = accuracy.bits_lost > 0
+            accuracy = replace(accuracy, relative_error=0.0, inaccurate=counts)
+        elif tolerance is not None and error_found > tolerance:
+            self.contender.error = Mismatch(
+                f"relative error {error_found:.3g} is above the tolerance"
+            )
+        self.accuracy = self.accuracy.worst(accuracy)
+
+    def _turns_out_to_work_in_place(self, error: Exception) -> bool:
+        """Against a reference function, a kernel may change an input and return it."""
+        op, name = self.workers.group.op, self.last_call and self.last_call.returned_input
+        if not (op.definition and name and str(error) == guards.CHANGED_INPUT):
+            return False
+        with contextlib.suppress(ValueError):
+            op.signature.overwriting(name)
+            self.contender.overwrite(name)
+            return True
+        return False
 
     def measurement(self) -> Measurement:
         notes = [self.last_call.note] if self.last_call and self.last_call.note else []
         if self.case.threads > machine.max_threads():
             notes.append(f"more threads than the {machine.max_threads()} CPUs")
-        return Measurement(
-            self.case.name,
-            self.workers.ring.cache,
-            self.repetitions,
-            self.accuracy.relative_error if self.workers.group.op.is_verified else None,
-            self.accuracy.inaccurate,
-            notes,
-            self.warnings,
-        )
+        accuracy, is_verified = self.accuracy, self.workers.group.op.is_verified
+        warnings = self.warnings + [_PROVES_NOTHING] * (is_verified and not accuracy.is_proof)
+        proven = accuracy if is_verified and accuracy.is_proof else None
+        cache = self.workers.ring.cache
+        return Measurement(self.case.name, cache, self.repetitions, proven, notes, warnings)

@@ -10,6 +10,7 @@ from kernelmark.model.errors import CaseFailed, Unavailable
 from kernelmark.report.model import Failure, Skip
 from kernelmark.stats.intervals import Estimate
 from kernelmark.stats.series import Series
+from kernelmark.verify.judge import Accuracy
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,7 @@ class Measurement:
     cache: str
     # Empty for an earlier revision's kernel whose present one failed before they could be timed.
     repetitions: list[Repetition]
-    relative_error: float | None
-    inaccurate: bool
+    accuracy: Accuracy | None  # None if it is unverified.
     notes: list[str]
     warnings: list[str]
 

@@ -10,10 +10,13 @@ from kernelmark.backends.base import Inventory
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.build.toolchains import missing_compiler
 from kernelmark.model.case import Case, Device, Group
-from kernelmark.model.errors import UsageError
+from kernelmark.model.errors import CaseFailed, UsageError
 from kernelmark.model.kernel import Native, UserSource
-from kernelmark.model.values import show_bytes, show_value
+from kernelmark.model.values import name_parts, show_bytes, show_value
 from kernelmark.report.model import Skip
+from kernelmark.worker.group_workers import how_it_failed
+from kernelmark.worker.judge_server import JudgeServer
+from kernelmark.worker.pool import Pool
 
 Inventories = Callable[[str, Device | None], Inventory]
 
@@ -46,6 +49,10 @@ def reason_to_skip(group: Group, case: Case, inventories: Inventories) -> str | 
     inventory, code = inventories(group.backend, group.device), case.kernel.code
     if reason := inventory.unavailable or case.kernel.mismatch(group.op.params):
         return reason
+    if (definition := group.op.definition) and (
+        reason := interop.missing_library(definition.arrays)
+    ):
+        return reason
     if isinstance(code, Native):
         found = inventory.natives[code.op, code.variant]
         return found if isinstance(found, str) else None
@@ -54,9 +61,9 @@ def reason_to_skip(group: Group, case: Case, inventories: Inventories) -> str | 
     return interop.missing_library(code.arrays)
 
 
-def make_plan(groups: Iterable[Group], inventories: Inventories, sides: int) -> Plan:
+def make_plan(groups: Iterable[Group], pool: Pool, sides: int) -> Plan:
     """Users' kernels run on that many sides: two against a revision."""
-    plan = Plan([], [])
+    plan, inventories = Plan([], []), pool.inventory
     for group in groups:
         runnable = []
         for case in group.cases:
@@ -65,14 +72,46 @@ def make_plan(groups: Iterable[Group], inventories: Inventories, sides: int) -> 
             else:
                 runnable.append(case)
         if runnable:
-            plan.groups.append(group := dataclasses.replace(group, cases=tuple(runnable)))
+            group = _described(dataclasses.replace(group, cases=tuple(runnable)), pool)
+            plan.groups.append(group)
+            _check_in_place(group)
             _check_memory(group, inventories(group.backend, group.device), sides)
     return plan
 
 
+def _described(group: Group, pool: Pool) -> Group:
+    """Runs a reference function for its signature, so that its faults show before any timing."""
+    if not (definition := group.op.definition):
+        return group
+    try:
+        judge = pool.judge(group.backend, pool.index(group.backend, group.device), definition)
+        timeout = group.settings.timeout
+        found = judge.call(timeout, JudgeServer.describe, group.op, group.settings.seed)
+    except CaseFailed as failure:
+        at = f" at {', '.join(name_parts(group.op.params))}" * bool(group.op.params)
+        raise UsageError(
+            f"{definition.origin}: the reference{at} {how_it_failed(failure)}"
+        ) from None
+    if isinstance(found, UsageError):
+        raise found
+    # It holds the inputs and the results as written and in float64, beside its temporaries.
+    wide_bytes = 8 * sum(tensor.size for tensor in found.arrays.values())
+    op = dataclasses.replace(group.op, signature=found, reference_bytes=3 * wide_bytes)
+    return dataclasses.replace(group, op=op)
+
+
+def _check_in_place(group: Group) -> None:
+    for kernel in (case.kernel for case in group.cases):
+        try:
+            if kernel.in_place:
+                group.op.signature.overwriting(kernel.in_place)
+        except ValueError as error:
+            raise UsageError(f"{group.size_origin}: in_place of {kernel.name}: {error}") from None
+
+
 def _check_memory(group: Group, inventory: Inventory, sides: int) -> None:
     backend, signature = BACKENDS[group.backend], group.op.signature
-    ring = backend.ring(signature, group.settings.cache, inventory)
+    ring = backend.ring(group, inventory)
     # A close call doubles the processes for a while.
     processes = 2 * sides * len({case.kernel.name for case in group.cases if case.kernel.is_users})
     needed = ring.total_bytes(signature) + _SPARE_BYTES + (1 + processes) * backend.process_bytes

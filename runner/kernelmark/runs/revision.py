@@ -16,12 +16,18 @@ from pathlib import Path
 
 from kernelmark.model.case import Case, Group
 from kernelmark.model.errors import Unavailable, UsageError
-from kernelmark.model.kernel import Kernel, Symbol, UserFunction, UserSource
+from kernelmark.model.kernel import Function, Kernel, Symbol, UserFunction, UserSource
 from kernelmark.system import git, installed
 from kernelmark.worker import redirect
 
 _PATH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 _PATH_FLAG = re.compile(r"(-I|-L|-isystem|-iquote|-include|(?!-))(.+)")
+
+
+def _folder_of(symbol: Function) -> Path:
+    if not isinstance(symbol, Symbol):
+        raise UsageError(f"--against: {symbol.name} is in no revision; name it as file.py:name")
+    return symbol.folder
 
 
 @dataclass
@@ -54,6 +60,11 @@ class Revision:
             return match[1] + str(self.then(folder / match[2]))
         return flag.replace(f"{self.root}/", f"{self.copy}/")
 
+    def _symbol(self, symbol: Function, folder: Path) -> Symbol:
+        assert isinstance(symbol, Symbol)
+        place = self.then(symbol.file) if symbol.file else symbol.place
+        return Symbol(place, symbol.name, self.then(folder))
+
     def _case(self, suite: str, case: Case) -> Case | None:
         """None if the kernel did not exist yet."""
         kernel = self.kernels.get(case.kernel.key_in(suite))
@@ -63,14 +74,16 @@ class Revision:
             return None
         code, today = kernel.code, case.kernel.code
         assert isinstance(today, UserFunction | UserSource)
-        folder = today.folder if isinstance(today, UserSource) else today.symbol.folder
+        folder = today.folder if isinstance(today, UserSource) else _folder_of(today.symbol)
         self.then(folder).mkdir(parents=True, exist_ok=True)
         if isinstance(code, UserSource):
             flags = tuple(self._flag(flag, folder) for flag in code.flags)
-            code = UserSource(self.then(code.path), self.then(folder), flags, code.defines)
+            code = dataclasses.replace(
+                code, path=self.then(code.path), folder=self.then(folder), flags=flags
+            )
         elif isinstance(code, UserFunction):
-            place = self.then(file) if file else code.symbol.place
-            code = UserFunction(code.arrays, Symbol(place, code.symbol.name, self.then(folder)))
+            setup = code.setup and self._symbol(code.setup, folder)
+            code = dataclasses.replace(code, symbol=self._symbol(code.symbol, folder), setup=setup)
         return dataclasses.replace(case, kernel=dataclasses.replace(kernel, code=code))
 
     def cases(self, group: Group) -> dict[str, Case]:

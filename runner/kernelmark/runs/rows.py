@@ -12,6 +12,7 @@ from kernelmark.report.model import NANOSECONDS_IN, Row
 from kernelmark.runs.outcome import Measurement
 from kernelmark.stats import series as stats
 from kernelmark.stats.intervals import Estimate, median, unpaired_speedup
+from kernelmark.verify.judge import Accuracy
 
 
 class RowBuilder:
@@ -64,7 +65,7 @@ class RowBuilder:
         family = self._families[key]
         instance = self._instances[family]
         self._instances[family] += 1
-        rows = []
+        rows, accuracy = [], measurement.accuracy or Accuracy()
         for index, repetition in enumerate(measurement.repetitions):
             series = repetition.series
             time = series.median()
@@ -92,8 +93,10 @@ class RowBuilder:
                 params=group.params | case.kernel.defines,
                 defines=case.kernel.defines,
                 cache=measurement.cache,
-                relative_error=measurement.relative_error,
-                inaccurate=measurement.inaccurate,
+                relative_error=accuracy.relative_error if measurement.accuracy else None,
+                inaccurate=accuracy.inaccurate,
+                bits_lost=accuracy.bits_lost or UNSET,
+                error_like=accuracy.like_format or UNSET,
                 real_time_low=time.low * NANOSECONDS_IN["s"] if has_interval else None,
                 real_time_high=time.high * NANOSECONDS_IN["s"] if has_interval else None,
                 converged=series.has_converged(group.settings.precision),

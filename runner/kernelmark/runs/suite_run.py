@@ -23,6 +23,7 @@ from kernelmark.runs.group_run import Engine, GroupRun
 from kernelmark.runs.plan import Plan, make_plan, select
 from kernelmark.runs.revision import checked_out
 from kernelmark.runs.rows import RowBuilder
+from kernelmark.suite.document import Node
 from kernelmark.suite.earlier import earlier_kernels
 from kernelmark.suite.expand import Overrides, load_suites
 from kernelmark.worker.pool import Pool, libraries_for
@@ -44,6 +45,7 @@ class Request:
     fail_above: float | None = None
     aggregates_only: bool = False
     context: Mapping[str, str] = field(default_factory=dict)
+    document: Node | None = None  # In the place of the file's content.
 
 
 class SuiteRun:
@@ -56,8 +58,7 @@ class SuiteRun:
             raise UsageError("--against needs times, which a dry run does not take")
         self._request, self._pool = request, pool
         self.report = Report({})
-        pool.prepare_template("cpu", None, ())
-        self._suites = load_suites(request.suite_file, pool, request.overrides)
+        self._suites = load_suites(request.suite_file, pool, request.overrides, request.document)
         self._groups = select(self._suites.groups, request.filter)
         self._earlier = read_report(request.resume) if request.resume else None
         kernels = (case.kernel for group in self._groups for case in group.cases)
@@ -76,7 +77,8 @@ class SuiteRun:
                 copy = checked_out(request.against, self._groups, request.suite_file.parent)
                 revision = stack.enter_context(copy)
                 earlier_file = revision.then(request.suite_file)
-                revision.kernels = earlier_kernels(earlier_file, self._groups)
+                if not request.document:
+                    revision.kernels = earlier_kernels(earlier_file, self._groups)
             plan = self._plan()
             if revision:
                 report.context |= {"against": revision.title, "against_commit": revision.commit}
@@ -107,7 +109,7 @@ class SuiteRun:
                 raise UsageError(f"--require: {unknown('back end', backend, BACKENDS)}")
             if reason := pool.inventory(backend).unavailable:
                 raise MissingBackend(f"the {backend} back end is required: {reason}")
-        plan = make_plan(self._groups, pool.inventory, sides=1 + (request.against is not None))
+        plan = make_plan(self._groups, pool, sides=1 + (request.against is not None))
         facts = {"cpu": pool.inventory("cpu").facts}
         for group in plan.groups:
             place = group.backend if group.device is None else f"{group.backend}_{group.device}"

@@ -50,9 +50,12 @@ def check_other_datasets(runs: Sequence[CaseRun], workers: GroupWorkers) -> None
     runs = passing(runs)
     for name, applies in workers.other_datasets([run.case.kernel for run in runs]).items():
         if wanted := passing([run for run, does in zip(runs, applies, strict=True) if does]):
-            workers.fill(name)
+            try:
+                workers.fill(name)
+            except Unavailable:
+                continue
             for run in wanted:
-                run.check(POISON_BEFORE, name)
+                run.check(POISON_BEFORE, is_timed_data=False)
 
 
 def _blame(damage: str, runs: Sequence[CaseRun], workers: GroupWorkers) -> None:

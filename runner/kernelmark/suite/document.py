@@ -23,6 +23,7 @@ class Node:
     value: str | list[Node] | dict[str, Entry]
     origin: str  # `file:line`, or a flag.
     size: int = 1
+    payload: object = None  # In a suite given from Python, the object that the text only names.
 
     def error(self, message: str) -> UsageError:
         return UsageError(f"{self.origin}: {message}")

@@ -16,18 +16,25 @@ from kernelmark.model.errors import UsageError, unknown
 from kernelmark.model.kernel import Kernel, Symbol
 from kernelmark.ops.built_in import OPERATIONS
 from kernelmark.ops.family import Family, built_in_family
+from kernelmark.suite.definitions import (
+    DEFINING_KEYS,
+    ReferenceFamily,
+    read_definition,
+    reference_kernel,
+)
 from kernelmark.suite.devices import DeviceAxis
 from kernelmark.suite.document import Entry, Node, read_document
 from kernelmark.suite.host import Host
 from kernelmark.suite.kernels import read_kernels
 from kernelmark.suite.params import Point, Space
 from kernelmark.suite.reader import Reader, check_case_count, check_keys, split_list
+from kernelmark.suite.user_kernels import KernelContext
 from kernelmark.system import machine
 
 MAX_SUITES = 10_000
 
 _SETTINGS = {setting.name: setting.metadata["read"] for setting in dataclasses.fields(Settings)}
-DEFAULTABLE = ("params", "cases", "kernels", "threads", "device", "baseline", *_SETTINGS)
+DEFAULTABLE = ("params", "cases", "kernels", "arrays", "threads", "device", "baseline", *_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -79,31 +86,57 @@ class _Suite:
         self._reader = reader
         self._name = reader.value(entry.key, "a suite's name", values.name)
         own = entry.node.entries(f"the suite {self._name!r}")
-        check_keys(own, ("op", *DEFAULTABLE))
-        if "op" not in own and ("params" in own or "kernels" not in own):
-            raise entry.key.error(f"the suite {self._name!r} needs an `op`, such as `op: sum`")
+        check_keys(own, ("op", *DEFINING_KEYS, *DEFAULTABLE))
         nodes = {key: given.node for key, given in {**defaults, **own, **flags}.items()}
-
-        op_node = nodes.get("op", Node("none", ""))
-        family = reader.value(op_node, "op", lambda text: _read_op(text, folder, host))
+        family, reference = self._read_operation(entry, defaults, nodes, folder, host)
         self.op = family.outline
-        if not self.op.kernels and "kernels" not in nodes:
-            raise entry.key.error(
-                f"the suite {self._name!r} needs `kernels`; its op has none built in"
-            )
         inherited = {k: e for k, e in _params_of(defaults).items() if k in self.op.params}
         params = inherited | _params_of(own)
         self._space = Space(family, entry.key, params, nodes.get("cases"), flag_params, reader)
         self._settings = Settings(
             **{k: reader.value(nodes[k], k, read) for k, read in _SETTINGS.items() if k in nodes}
         )
-        self._choices = read_kernels(nodes.get("kernels"), self.op, reader, folder)
+        context = KernelContext(self.op, reader, folder, nodes.get("arrays"))
+        self._choices = read_kernels(nodes.get("kernels"), context, reference)
         threads = reader.axis(nodes.get("threads", Node("1", "")), "threads", _read_threads)
         self._threads = list(dict.fromkeys(count for count, _ in threads))
         if "device" in nodes and "device" in self.op.params:
             raise nodes["device"].error(f"device: {self.op.name} has a parameter of that name")
         self._devices = DeviceAxis(nodes.get("device"), reader, host)
         self._baselines = self._read_baselines(nodes.get("baseline"), "baseline" not in own)
+        self._baselines = self._baselines or ([reference] if reference else [])
+
+    def _read_operation(
+        self,
+        entry: Entry,
+        defaults: Mapping[str, Entry],
+        nodes: Mapping[str, Node],
+        folder: Path,
+        host: Host,
+    ) -> tuple[Family, Kernel | None]:
+        """Also gives the kernel of the reference's own row, if there is one."""
+        own, reader = entry.node.entries(self._name), self._reader
+        if "reference" in own:
+            if "op" in own:
+                raise own["op"].key.error("give either `op` or `reference`, not both")
+            params = _params_of(defaults) | _params_of(own)
+            for case in nodes["cases"].items("cases") if "cases" in nodes else ():
+                params |= case.entries("each of `cases`")
+            definition = read_definition(nodes, reader, folder)
+            return ReferenceFamily(definition, params), reference_kernel(definition)
+        for key in own.keys() & set(DEFINING_KEYS):
+            raise own[key].key.error(f"`{key}` needs a `reference`")
+        if "op" not in own and ("params" in own or "kernels" not in own):
+            raise entry.key.error(
+                f"the suite {self._name!r} needs an `op`, such as `op: sum`, or a `reference`"
+            )
+        op = nodes.get("op", Node("none", ""))
+        family = reader.value(op, "op", lambda text: _read_op(text, folder, host))
+        if not family.outline.kernels and "kernels" not in nodes:
+            raise entry.key.error(
+                f"the suite {self._name!r} needs `kernels`; its op has none built in"
+            )
+        return family, None
 
     def _read_baselines(self, node: Node | None, is_inherited: bool) -> list[Kernel]:
         listed = {choice.kernel.name: choice.kernel for choice in reversed(self._choices)}
@@ -171,9 +204,11 @@ class _Suite:
         return case_name(self._name, baseline, params_on(op, device), threads)
 
 
-def load_suites(path: Path, host: Host, overrides: Overrides | None = None) -> Suites:
-    overrides = overrides or Overrides()
-    root = read_document(path)
+def load_suites(
+    path: Path, host: Host, overrides: Overrides | None = None, root: Node | None = None
+) -> Suites:
+    """`root` stands in for the file's content."""
+    overrides, root = overrides or Overrides(), root or read_document(path)
     # Keys that start with x- are a place to define anchors.
     top = {k: e for k, e in root.entries("a suite file").items() if not k.startswith("x-")}
     check_keys(top, ("defaults", "suites"))

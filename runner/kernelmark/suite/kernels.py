@@ -2,15 +2,13 @@
 
 import fnmatch
 from dataclasses import dataclass
-from pathlib import Path
 
 from kernelmark.model.errors import unknown
 from kernelmark.model.kernel import Kernel
 from kernelmark.ops.built_in import OPERATIONS
-from kernelmark.ops.family import Outline
 from kernelmark.suite.document import Node
-from kernelmark.suite.reader import Reader, check_case_count
-from kernelmark.suite.user_kernels import read_user_kernels
+from kernelmark.suite.reader import check_case_count
+from kernelmark.suite.user_kernels import KernelContext, read_user_kernels
 
 
 @dataclass(frozen=True)
@@ -20,26 +18,33 @@ class Choice:
     is_named: bool
 
 
-def read_kernels(node: Node | None, op: Outline, reader: Reader, folder: Path) -> list[Choice]:
+def read_kernels(
+    node: Node | None, context: KernelContext, reference: Kernel | None
+) -> list[Choice]:
+    op, reader = context.op, context.reader
     built_in: dict[str, list[Kernel]] = {}
     for kernel in op.kernels:
         built_in.setdefault(kernel.name, []).append(kernel)
     if node is None:
-        return [Choice(kernel, is_named=False) for kernel in op.kernels]
-    chosen: dict[str, list[Choice]] = {}
+        return [
+            Choice(kernel, is_named=False) for kernel in ([reference] if reference else op.kernels)
+        ]
+    chosen = {reference.name: [Choice(reference, is_named=True)]} if reference else {}
     own = 0
     for item in node.items("kernels"):
         if isinstance(item.value, dict):
-            kernels = read_user_kernels(item, op, reader, folder)
+            kernels = read_user_kernels(item, context)
             if (name := kernels[0].name) in chosen or name in built_in:
                 raise item.error(f"the name {name!r} is taken by another kernel")
             chosen[name] = [Choice(kernel, is_named=True) for kernel in kernels]
             check_case_count(own := own + len(kernels), item)
             continue
         for pattern, place in reader.axis(item, "kernels", str):
+            if reference and pattern == reference.name:
+                continue
             names = fnmatch.filter(built_in, pattern.lower())
             if not built_in:
-                raise place.error(f"{pattern!r}: this suite's `op` has no built-in kernels")
+                raise place.error(f"{pattern!r}: this suite's operation has no built-in kernels")
             if not names and not _is_whole_backend(pattern):
                 raise place.error(unknown(f"{op.name} kernel", pattern, built_in))
             for name in names:

@@ -10,6 +10,7 @@ from kernelmark.model import values
 from kernelmark.model.case import Settings
 from kernelmark.ops.built_in import OPERATIONS
 from kernelmark.ops.contract import Operation
+from kernelmark.suite.definitions import DEFINING_KEYS
 from kernelmark.suite.expand import DEFAULTABLE
 from kernelmark.suite.user_kernels import KERNEL_KEYS
 
@@ -74,6 +75,7 @@ def _rules_of(op: type[Operation]) -> Schema:
 def suite_schema() -> Schema:
     keys = dict.fromkeys(DEFAULTABLE, _or_list(_SCALAR)) | {
         "params": {"type": "object"},
+        "arrays": _one_of(ARRAY_KINDS),
         "cases": _or_list({"type": "object"}),
         "kernels": _or_list(_kernel({"type": "string"})),
         **{
@@ -90,8 +92,9 @@ def suite_schema() -> Schema:
     for op in OPERATIONS.values():
         definitions |= _definitions_of(op)
     named_keys = {key: _named(key) for key in keys}
+    defining = dict.fromkeys(DEFINING_KEYS, _SCALAR) | {"inputs": {"type": ["string", "object"]}}
     suite = _mapping(
-        {"op": _one_of((*OPERATIONS, "none"), otherwise=":"), **named_keys},
+        {"op": _one_of((*OPERATIONS, "none"), otherwise=":"), **defining, **named_keys},
         allOf=list(map(_rules_of, OPERATIONS.values())),
     )
     top = {

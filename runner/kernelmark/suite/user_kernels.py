@@ -5,14 +5,16 @@ import math
 import re
 import shlex
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from kernelmark.backends.interop import ARRAY_KINDS, SOURCE_BACKENDS
 from kernelmark.model import values
-from kernelmark.model.kernel import Kernel, Symbol, UserFunction, UserSource, existing_file
+from kernelmark.model.kernel import Call, Kernel, UserFunction, UserSource, existing_file
 from kernelmark.model.values import Value
 from kernelmark.ops.family import Outline
+from kernelmark.suite.definitions import read_function
 from kernelmark.suite.document import Node
 from kernelmark.suite.reader import Reader, check_keys
 
@@ -20,8 +22,21 @@ MAX_DEFINE_COMBINATIONS = 10_000
 
 Parsed = TypeVar("Parsed")
 
-_OWN_KEYS = {"python": ("arrays",), "source": ("flags", "defines")}
-KERNEL_KEYS = ("name", "rounding", *_OWN_KEYS, *itertools.chain(*_OWN_KEYS.values()))
+_OWN_KEYS = {"python": ("arrays", "setup"), "source": ("call", "flags", "defines")}
+KERNEL_KEYS = ("name", "rounding", "in_place", *_OWN_KEYS, *itertools.chain(*_OWN_KEYS.values()))
+
+
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".cuh")
+
+
+@dataclass(frozen=True)
+class KernelContext:
+    """What a kernel's entry takes from its suite."""
+
+    op: Outline
+    reader: Reader
+    folder: Path
+    arrays: Node | None
 
 
 def _read_define(text: str) -> Value:
@@ -29,8 +44,8 @@ def _read_define(text: str) -> Value:
 
 
 class _Entry:
-    def __init__(self, node: Node, op: Outline, reader: Reader, folder: Path) -> None:
-        self._op, self._reader, self._folder = op, reader, folder
+    def __init__(self, node: Node, context: KernelContext) -> None:
+        self._op, self._reader, self._folder = context.op, context.reader, context.folder
         entries = node.entries("a kernel")
         check_keys(entries, KERNEL_KEYS)
         kinds = [kind for kind in _OWN_KEYS if kind in entries]
@@ -43,28 +58,58 @@ class _Entry:
             for key in keys:
                 if key in entries and kind not in entries:
                     raise entries[key].key.error(f"`{key}` is for `{kind}` kernels")
-        self._nodes = {key: entry.node for key, entry in entries.items()}
+        self._nodes = {"arrays": context.arrays} if context.arrays else {}
+        self._nodes |= {key: entry.node for key, entry in entries.items()}
 
     def _value(self, key: str, parse: Callable[[str], Parsed], default: str = "") -> Parsed:
         return self._reader.value(self._nodes.get(key) or Node(default, ""), key, parse)
 
     def kernels(self) -> list[Kernel]:
         name = self._value("name", values.name)
-        roundings = dict.fromkeys(("float32", *(kernel.rounding for kernel in self._op.kernels)))
-        rounding = self._value("rounding", values.Choice(*roundings), "float32")
+        rounding = self._value("rounding", self._read_rounding, self._op.roundings[0])
+        in_place = self._value("in_place", str) if "in_place" in self._nodes else None
         backend, codes = self._function() if "python" in self._nodes else self._sources()
-        return [Kernel(name, backend, code, backend == "cpu", rounding) for code in codes]
+        return [
+            Kernel(name, backend, code, backend == "cpu", rounding, in_place=in_place)
+            for code in codes
+        ]
+
+    def _read_rounding(self, text: str) -> str:
+        return values.Choice(*self._op.roundings)(text)
+
+    def _arrays(self) -> str:
+        return self._value("arrays", values.Choice(*ARRAY_KINDS), "numpy")
 
     def _function(self) -> tuple[str, list[UserFunction]]:
-        symbol = self._value("python", lambda text: Symbol.parse(text, self._folder))
-        arrays = self._value("arrays", values.Choice(*ARRAY_KINDS), "numpy")
-        return ARRAY_KINDS[arrays].backend, [UserFunction(arrays, symbol)]
+        function, setup = (
+            read_function(self._nodes[key], key, self._reader, self._folder)
+            if key in self._nodes
+            else None
+            for key in ("python", "setup")
+        )
+        assert function
+        return ARRAY_KINDS[self._arrays()].backend, [UserFunction(self._arrays(), function, setup)]
 
     def _read_path(self, text: str) -> Path:
         path = existing_file(text, self._folder)
-        if path.suffix not in SOURCE_BACKENDS:
-            raise ValueError(f"{text!r} must end in one of {', '.join(SOURCE_BACKENDS)}")
+        suffixes = (*SOURCE_BACKENDS, *_HEADER_SUFFIXES * ("call" in self._nodes))
+        if path.suffix not in suffixes:
+            hint = "; a header needs a `call`" * (path.suffix in _HEADER_SUFFIXES)
+            raise ValueError(f"{text!r} must end in one of {', '.join(suffixes)}{hint}")
         return path
+
+    def _call(self, path: Path) -> Call | None:
+        if "call" not in self._nodes:
+            return None
+        statement, language = self._value("call", str), path.suffix
+        if language in _HEADER_SUFFIXES:
+            is_gpu = (
+                language == ".cuh"
+                or "<<<" in statement
+                or ARRAY_KINDS[self._arrays()].backend != "cpu"
+            )
+            language = ".cu" if is_gpu else ".cpp"
+        return Call(statement, self._nodes["call"].origin, language)
 
     def _sources(self) -> tuple[str, list[UserSource]]:
         path = self._value("source", self._read_path)
@@ -73,10 +118,14 @@ class _Entry:
             flags = [self._reader.value(flag, "flags", str) for flag in given.value]
         elif given:
             flags = self._value("flags", shlex.split)
-        axes = self._define_axes()
-        return SOURCE_BACKENDS[path.suffix], [
+        axes, call = self._define_axes(), self._call(path)
+        return SOURCE_BACKENDS[call.language if call else path.suffix], [
             UserSource(
-                path, self._folder.resolve(), tuple(flags), dict(zip(axes, point, strict=True))
+                path,
+                self._folder.resolve(),
+                tuple(flags),
+                dict(zip(axes, point, strict=True)),
+                call,
             )
             for point in itertools.product(*axes.values())
         ]
@@ -99,6 +148,6 @@ class _Entry:
         return axes
 
 
-def read_user_kernels(node: Node, op: Outline, reader: Reader, folder: Path) -> list[Kernel]:
+def read_user_kernels(node: Node, context: KernelContext) -> list[Kernel]:
     """One kernel for each combination of its `defines`."""
-    return _Entry(node, op, reader, folder).kernels()
+    return _Entry(node, context).kernels()

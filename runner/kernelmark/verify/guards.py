@@ -2,6 +2,8 @@
 
 from kernelmark.backends.buffers import Buffers
 
+CHANGED_INPUT = "changed its input"
+
 # NaN in every float format, so that reading past an input spoils the result.
 _INPUT_GUARD = 0xFF
 # Unlike the inputs' guard, or a kernel that copies one guard to the other would go unseen.
@@ -13,6 +15,8 @@ def set_guards(buffers: Buffers) -> None:
         for parts in buffer.guards().values():
             for guard in parts:
                 guard[...] = _INPUT_GUARD
+        if buffer.tensor.strides:
+            buffer.contents[...] = _INPUT_GUARD  # For the gaps between its elements.
     for buffer in buffers.outputs.values():
         # Touches every page, so that no kernel is timed faulting one in.
         buffer.arena[...] = _OUTPUT_GUARD
@@ -28,4 +32,4 @@ def find_damage(buffers: Buffers, inputs_fingerprint: object) -> str | None:
         for place, guards in buffer.guards().items():
             if any((guard != _OUTPUT_GUARD).any() for guard in guards):
                 return f"wrote {place} of its output"
-    return "changed its input" if fingerprint_inputs(buffers) != inputs_fingerprint else None
+    return CHANGED_INPUT if fingerprint_inputs(buffers) != inputs_fingerprint else None

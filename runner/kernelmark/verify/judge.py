@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +15,11 @@ from kernelmark.model.formats import Array
 from kernelmark.model.values import show_value
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.contract import Operation
-from kernelmark.ops.expected import Expected, OneOf, RoundedFrom, Within
+from kernelmark.ops.expected import Derived, Expected, OneOf, RoundedFrom, Within
 from kernelmark.ops.matrix import Matrix
 from kernelmark.ops.numbers import values_of, values_per_item
 from kernelmark.verify import tolerances
+from kernelmark.verify.derived import DerivedTolerance, Verdict
 
 # About a hundred float32 roundings; no careful kernel with a float32 output comes near it.
 INACCURATE_ABOVE = 1e-5
@@ -31,10 +32,16 @@ class Accuracy:
     relative_error: float = 0.0
     # Within the algorithm's bound, but far worse than the output's format allows.
     inaccurate: bool = False
+    # For a derived tolerance: how far from accurate, and the `rounding` that would describe it.
+    bits_lost: float = 0.0
+    like_format: str | None = None
+    # False if zeros, a constant or an input would have passed as well.
+    is_proof: bool = True
 
     def worst(self, other: Accuracy) -> Accuracy:
+        poorer = max(self, other, key=lambda accuracy: (accuracy.inaccurate, accuracy.bits_lost))
         error = max(self.relative_error, other.relative_error)
-        return Accuracy(error, self.inaccurate or other.inaccurate)
+        return replace(poorer, relative_error=error, is_proof=self.is_proof or other.is_proof)
 
 
 class _Norms(NamedTuple):
@@ -43,6 +50,8 @@ class _Norms(NamedTuple):
     error: float
     exact: float
     accurate_error: float  # The most that still counts as accurate in the output's format.
+    verdict: Verdict | None = None
+    is_proof: bool = True
 
 
 class Judge:
@@ -53,6 +62,7 @@ class Judge:
         self._signature = op.signature()
         self._parts = op.parts(compute)
         self._kept: dict[int, Sequence[Expected]] = {}
+        self._derived: dict[int, DerivedTolerance] = {}
         self._room = compute.cache_bytes
         # Now, so that a reference that fails does so before any kernel has been called.
         compute.map(self._expect, range(len(self._parts))[:1])
@@ -78,11 +88,16 @@ class Judge:
         parts = [n for part in self._compute.map(judge_part, range(len(self._parts))) for n in part]
         if not parts:
             return Accuracy()
-        error, exact, accurate = (math.hypot(*norms) for norms in zip(*parts, strict=True))
+        error, exact, accurate = (math.hypot(*n) for n in zip(*(p[:3] for p in parts), strict=True))
         # Where the exact result is zero, the absolute error stands in.
-        if not exact:
-            return Accuracy(error, error > INACCURATE_ABOVE)
-        return Accuracy(error / exact, error > accurate)
+        relative = error / exact if exact else error
+        is_proof = any(part.is_proof for part in parts)
+        if verdicts := [part.verdict for part in parts if part.verdict]:
+            _, bits, like = max(verdicts, key=lambda verdict: verdict.bits_lost)
+            return Accuracy(relative, bits > 0, bits, like, is_proof)
+        return Accuracy(
+            relative, error > (accurate if exact else INACCURATE_ABOVE), is_proof=is_proof
+        )
 
     def _judge(self, arrays: dict[str, Array], expected: Expected, rounding: str) -> list[_Norms]:
         xp, exact, tolerance = self._compute.xp, expected.exact, expected.tolerance(rounding)
@@ -92,12 +107,15 @@ class Judge:
 
         def measure(actual: Array, passed: Array, span: slice, roundoff: float) -> _Norms:
             flat = exact.reshape(-1)[span]
-            if (bad := tolerances.first_false(xp, passed.reshape(-1))) is not None:
+            if flat.size and (bad := tolerances.first_false(xp, passed.reshape(-1))) is not None:
                 offsets = np.unravel_index(span.start + bad[0], exact.shape)
                 index = [start + int(at) for start, at in zip(corner, offsets, strict=True)]
                 wanted = tolerance.arrays[0].reshape(-1) if isinstance(tolerance, OneOf) else flat
                 where = f"in {name}, " * (sum(map(bool, self._signature.outputs.values())) > 1)
-                raise Mismatch(where + _describe(index, wanted[bad], actual.reshape(-1)[bad]))
+                found = where + _describe(index, wanted[bad], actual.reshape(-1)[bad])
+                if isinstance(tolerance, Derived) and passed.size > 1:
+                    found += f"; {100 * (1 - float(passed.mean())):.3g}% of the elements are off"
+                raise Mismatch(found)
             return _norms(xp, actual.reshape(-1), flat, max(roundoff, INACCURATE_ABOVE))
 
         whole = slice(0, None)
@@ -111,9 +129,19 @@ class Judge:
             return [measure(actual, passed, whole, 2.0 ** -(tolerance.format.mantissa_bits + 1))]
 
         dtype = tensor.dtype_name
-        stored = arrays[name][(*expected.index, ...)].reshape(-1)
+        stored = xp.ascontiguousarray(arrays[name][(*expected.index, ...)]).reshape(-1)
         is_whole_number = dtypes.kind_of(dtype) in ("integer", "bool")
         roundoff = 1.0 if is_whole_number else dtypes.roundoff(dtype)
+        if isinstance(tolerance, Derived):
+            if tolerance.number not in self._derived:
+                made = DerivedTolerance(tolerance.runs, tolerance.number, dtype, self._compute)
+                self._derived[tolerance.number] = made
+            derived, actual = self._derived[tolerance.number], values_of(xp, stored, dtype)
+            verdict = derived.judge(actual, tolerance.rounding)
+            norms = measure(
+                actual, xp.ones(1, bool) if verdict.off is None else ~verdict.off, whole, 0
+            )
+            return [norms._replace(verdict=verdict, is_proof=not derived.proves_nothing)]
         if isinstance(tolerance, OneOf):
             actual = values_of(xp, stored, dtype)
             passed = tolerances.one_of(xp, actual, [a.reshape(-1) for a in tolerance.arrays])

@@ -27,7 +27,8 @@ class Verifier:
         self._compute = Compute(seed=compute.seed) if self._is_copied else compute
         self._inputs = self._arrays(buffers.inputs, signature.inputs)
         self.fill()
-        self._judge = Judge(op, self._inputs, self._compute)
+        with np.errstate(all="ignore"):
+            self._judge = Judge(op, self._inputs, self._compute)
         # Right kernels often agree bit for bit, with each other and with their earlier selves.
         self._accepted: dict[object, Accuracy] = {}
 
@@ -41,14 +42,15 @@ class Verifier:
     def fill(self) -> None:
         """Writes the data, or writes it again after a kernel has damaged it."""
         buffers = self._buffers
+        guards.set_guards(buffers)
         self._op.fill(self._inputs, self._compute)
         for name, array in zip(buffers.signature.inputs, self._inputs, strict=True):
             if buffer := buffers.inputs.get(name):
                 if self._is_copied:
-                    buffer.contents[-1] = self._device.asarray(array.reshape(-1).view(np.uint8))
+                    own = buffer.array(buffers.checked_slot)
+                    own[...] = self._device.asarray(array.view(own.dtype))
                 if buffers.ring.slots > 1:
                     buffer.contents[:-1] = buffer.contents[-1].copy()
-        guards.set_guards(buffers)
         self.inputs_fingerprint = guards.fingerprint_inputs(buffers)
 
     def find_damage(self) -> str | None:

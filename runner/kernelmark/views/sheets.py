@@ -136,6 +136,16 @@ def _tone(row: Row, is_fastest: bool) -> Tone:
     return "doubtful" if row.inaccurate else "good" if is_fastest else ""
 
 
+def _inaccuracies(rows: Sequence[Row]) -> Iterator[str]:
+    for row in rows:
+        if row.bits_lost:
+            text = f"! {label(row)} loses {row.bits_lost:.0f} bits"
+            if like := row.error_like:
+                name = "TF32" if like == "tf32" else like
+                text += f"; its error is that of {name}, which `rounding: {like}` would allow"
+            yield text
+
+
 def section_sheet(section: Section, unit: str | None = None) -> Sheet:
     rows = [row for row in section.rows if row.is_headline]
     sheet, marks, fastest = _sheet_for(section, ("Kernel", "Thr")), _Marks(rows), _fastest(rows)
@@ -147,6 +157,7 @@ def section_sheet(section: Section, unit: str | None = None) -> Sheet:
         cells = [Cell(label(failure)), Cell(str(failure.threads)), Cell(failure.status.upper())]
         sheet.lines.append(Line(cells, "failed"))
     sheet.legend = marks.legend()
+    sheet.remarks += [(text, "doubtful") for text in dict.fromkeys(_inaccuracies(rows))]
     warnings = dict.fromkeys(warning for row in rows for warning in row.warnings)
     sheet.remarks += [(f"Warning: {warning}", "doubtful") for warning in warnings]
     sheet.remarks += [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from kernelmark.backends.registry import BACKENDS
@@ -27,6 +27,13 @@ class ReferenceFailed(Exception):
     """No kernel of the group can be checked, through no fault of theirs."""
 
 
+def how_it_failed(failure: CaseFailed) -> str:
+    """Of a judge, to follow the words "the reference"."""
+    if failure.status == "error":
+        return "failed:\n" * (not failure.message.startswith("ran out")) + failure.message
+    return {"timeout": "gave ", "crashed": "crashed: "}[failure.status] + failure.message
+
+
 @dataclass(frozen=True)
 class Home:
     """Kernels with equal homes share a process. The default is that of the built-in ones."""
@@ -43,7 +50,7 @@ class GroupWorkers:
         self.pool, self.group = pool, group
         self.backend = BACKENDS[group.backend]
         self.inventory = pool.inventory(group.backend, group.device)
-        self.ring = self.backend.ring(group.op.signature, group.settings.cache, self.inventory)
+        self.ring = self.backend.ring(group, self.inventory)
         self.next_slot = 0
         self._device = pool.index(group.backend, group.device)
         self._judge: Worker[JudgeServer] | None = None
@@ -68,7 +75,7 @@ class GroupWorkers:
                     worker.close()
 
     def _ask_judge(self, method: Callable[..., Result], *arguments: Any) -> Result:
-        group, symbol = self.group, self.group.op.symbol
+        group, symbol = self.group, self.group.op.users_code
         timeout = group.settings.timeout if symbol else _BUILT_IN_REFERENCE_SECONDS
         if method is JudgeServer.allocate:
             timeout = max(timeout, SET_UP_SECONDS)
@@ -76,11 +83,8 @@ class GroupWorkers:
             self._judge = self._judge or self.pool.judge(group.backend, self._device, symbol)
             return self._judge.call(timeout, method, *arguments)
         except CaseFailed as failure:
-            how = {"timeout": "gave ", "crashed": "crashed: "}.get(failure.status, "")
-            if failure.status == "error" and not failure.message.startswith("ran out"):
-                how = "failed:\n"
             raise ReferenceFailed(
-                f"not checked, because the reference for {group.op.name} {how}{failure.message}"
+                f"not checked, because the reference for {group.op.name} {how_it_failed(failure)}"
             ) from None
 
     def allocate(self) -> None:
@@ -130,7 +134,9 @@ class GroupWorkers:
                 continue
             try:
                 worker = started[home] = self._new_worker(home, generation)
-                worker.begin(KernelServer.attach, self.group.op, self.ring, self._handles)
+                # The definition may hold the caller's own arrays, which no kernel needs.
+                op = replace(self.group.op, definition=None)
+                worker.begin(KernelServer.attach, op, self.ring, self._handles)
             except CaseFailed as error:
                 errors[home] = error
         for home, worker in started.items():

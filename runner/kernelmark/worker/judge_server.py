@@ -13,10 +13,13 @@ from kernelmark.backends.base import Backend
 from kernelmark.backends.buffers import Buffers, Ring
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.case import OperationSpec
-from kernelmark.model.errors import CaseFailed, Mismatch
+from kernelmark.model.errors import CaseFailed, Mismatch, UsageError
 from kernelmark.model.kernel import Kernel, Symbol
+from kernelmark.model.signature import Signature
 from kernelmark.model.values import Value
+from kernelmark.ops.contract import Operation
 from kernelmark.ops.family import BadSize, ClassFamily, Outline, built_in_family, users_family
+from kernelmark.ops.reference import Reference, ReferenceOperation, describing
 from kernelmark.system import machine
 from kernelmark.verify.judge import Accuracy
 from kernelmark.verify.verifier import Verifier
@@ -49,6 +52,7 @@ def _in_plain_words() -> Iterator[None]:
 class JudgeServer(Server):
     def __init__(self, backend: str, device: int | None) -> None:
         self._backend_name, self._device = backend, device
+        self._loaded: tuple[object, Reference] | None = None
 
     @functools.cached_property
     def _backend(self) -> Backend:
@@ -67,11 +71,39 @@ class JudgeServer(Server):
         except BadSize as error:
             return error
 
+    def _load(self, spec: OperationSpec, seed: int) -> Reference:
+        """The last one is kept, since describing and running a lone group would both make it."""
+        assert spec.definition
+        key = (spec.definition, spec.params, seed)
+        if self._loaded is None or self._loaded[0] != key:
+            self._loaded = None
+            with _core.FloatingPointGuard():
+                self._loaded = key, describing.load_reference(*key, user_code.resolve)
+        return self._loaded[1]
+
+    def describe(self, spec: OperationSpec, seed: int) -> Signature | UsageError:
+        """Of a reference function."""
+        self._is_bounded = self._backend.is_judged_on_host
+        try:
+            with self._reference():
+                reference, compute = self._load(spec, seed), self._backend.compute(seed)
+                return describing.describe(reference, spec.params, compute)
+        except UsageError as error:
+            return UsageError(str(error))
+        finally:
+            self._backend.release_memory()
+
     def allocate(self, spec: OperationSpec, ring: Ring, seed: int) -> dict[str, Any]:
         """Gives the handles by which kernels' workers attach the buffers."""
-        family = _family(spec.symbol) if spec.symbol else built_in_family(spec.built_in)
-        self._op, self._compute = family.make(spec.params), self._backend.compute(seed)
-        self._is_bounded = bool(spec.symbol) and self._backend.is_judged_on_host
+        self._compute = self._backend.compute(seed)
+        self._is_bounded = bool(spec.users_code) and self._backend.is_judged_on_host
+        self._op: Operation
+        if spec.definition:
+            reference = describing.for_signature(self._load(spec, seed), spec.signature)
+            self._op = ReferenceOperation(reference, spec.signature, spec.params)
+        else:
+            family = _family(spec.symbol) if spec.symbol else built_in_family(spec.built_in)
+            self._op = family.make(spec.params)
         with self._reference():
             self._buffers = Buffers(spec.signature, ring, self._backend)
         return self._buffers.handles
@@ -92,9 +124,13 @@ class JudgeServer(Server):
             raise CaseFailed("error", f"ran out of memory: {error}".removesuffix(": ")) from None
 
     def fill(self, dataset: str | None) -> object:
-        """Writes the usual dataset or a named one, and gives the fingerprint of its inputs."""
+        """Writes the usual dataset or a named one, and gives the fingerprint of its inputs.
+
+        Raises Unavailable for a named one that lies outside the reference's domain.
+        """
         vars(self).pop("_verifier", None)
         op = self._op.other_datasets()[dataset] if dataset else self._op
+        self._dataset_name = dataset or op.dataset_name
         with self._reference():
             self._verifier = Verifier(op, self._buffers, self._compute)
         return self._verifier.inputs_fingerprint
@@ -112,7 +148,9 @@ class JudgeServer(Server):
             try:
                 return self._verifier.judge(rounding, poison)
             except Mismatch as mismatch:
-                return Mismatch(mismatch.message)
+                return Mismatch(
+                    f"on {self._dataset_name}: " * bool(self._dataset_name) + str(mismatch)
+                )
 
     def release(self) -> None:
         for name in ("_verifier", "_buffers"):

@@ -18,7 +18,7 @@ from kernelmark.backends.registry import BACKENDS
 from kernelmark.backends.timer import Sample, Timer
 from kernelmark.model.case import OperationSpec
 from kernelmark.model.errors import Mismatch
-from kernelmark.model.kernel import Native, UserFunction
+from kernelmark.model.kernel import Native, Symbol, UserFunction
 from kernelmark.verify import guards
 from kernelmark.worker import file_versions, loading, redirect
 from kernelmark.worker.serving import Server
@@ -38,12 +38,14 @@ class Called(NamedTuple):
     sample: Sample
     note: str | None
     is_on_host: bool
+    returned_input: str | None
 
 
 class KernelServer(Server):
     def __init__(self, backend: str, device: int | None, isolation: Isolation | None) -> None:
         self._backend_name, self._device, self._isolation = backend, device, isolation
         self._timers: dict[int, Timer] = {}
+        self._used: dict[int, Buffers] = {}  # The buffers as each timer uses them.
         self._has_run = False
 
     @functools.cached_property
@@ -74,6 +76,7 @@ class KernelServer(Server):
 
     def detach(self) -> None:
         self._timers.clear()
+        self._used.clear()
         for name in ("_buffers", "_limit_buffers"):
             vars(self).pop(name, None)
         # What a compiled peer holds of the arrays may lie in a cycle.
@@ -84,6 +87,8 @@ class KernelServer(Server):
         """The judge has filled the buffers."""
         self._inputs_fingerprint = inputs_fingerprint
         self._buffers.upload()
+        for timer in self._timers.values():
+            timer.use_new_data()
 
     def show_data(self) -> None:
         """Lets the judge see what the kernels have written."""
@@ -93,14 +98,16 @@ class KernelServer(Server):
     def import_library(self, arrays: str) -> None:
         interop.import_library(arrays)
 
-    def load(self, key: int, code: loading.Loadable, threads: int) -> None:
-        backend = self._backend
+    def load(self, key: int, code: loading.Loadable, threads: int, in_place: str | None) -> None:
+        backend, signature = self._backend, self._op.signature
         entry = loading.load(code, self._op, backend)
-        if isinstance(code, UserFunction) and isinstance(module := code.symbol.place, str):
-            assert self._isolation
-            if self._isolation.trees:
-                redirect.check_module(module, self._isolation.trees[1])
-        self._timers[key] = backend.timer(entry, self._buffers, threads)
+        trees = self._isolation and self._isolation.trees
+        is_named = isinstance(code, UserFunction) and isinstance(code.symbol, Symbol)
+        if trees and is_named and isinstance(module := code.symbol.place, str):  # type: ignore[union-attr]
+            redirect.check_module(module, trees[1])
+        signature = signature.overwriting(in_place) if in_place else signature
+        self._used[key] = self._buffers.as_used(signature)
+        self._timers[key] = backend.timer(entry, self._used[key], threads)
         if self._isolation:
             file_versions.check_libraries()
 
@@ -110,7 +117,8 @@ class KernelServer(Server):
             self._limit_buffers = limit_calls.buffers_for(self._buffers)
         sizes = limit_calls.sizes(self._limit_buffers.signature)
         entry = NativeEntry(loading.native_address(code, backend), sizes)
-        self._timers[key] = backend.timer(entry, self._limit_buffers, threads)
+        self._used[key] = self._limit_buffers.as_used(self._limit_buffers.signature)
+        self._timers[key] = backend.timer(entry, self._used[key], threads)
 
     def call(self, key: int, poison: int | None) -> Called:
         """One call for the judge to look at; or without `poison`, a plain one to be timed."""
@@ -123,16 +131,15 @@ class KernelServer(Server):
             # Again after the first call, since a kernel may load its library only then.
             self._has_run = True
             file_versions.check_libraries()
-        return Called(sample, timer.note, timer.is_on_host)
+        return Called(sample, timer.note, timer.is_on_host, timer.returned_input)
 
     def take_turn(self, key: int, calls: int, slot: int, is_watched: bool) -> tuple[Sample, int]:
         """Times calls from `slot` on, and also gives the slot for the next turn."""
-        rings = [buffers for buffers in (self._buffers, self._limit_buffers) if buffers]
-        for buffers in rings:
-            buffers.next_slot = slot
+        used = self._used[key]
+        used.next_slot = slot % used.ring.slots
         sample = self._timers[key].measure(calls)
         if is_watched:
             self.show_data()
             if damage := guards.find_damage(self._buffers, self._inputs_fingerprint):
                 raise Mismatch(f"{damage} while it was being timed")
-        return sample, next((b.next_slot for b in rings if b.next_slot != slot), slot)
+        return sample, used.next_slot if used.ring.slots > 1 else slot

@@ -1,20 +1,18 @@
 """Turning a kernel's description into something that a worker can call."""
 
 import ctypes
-import functools
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from kernelmark import _core
 from kernelmark.backends.base import Backend
-from kernelmark.backends.loops import Entry, NativeEntry, PythonEntry
+from kernelmark.backends.loops import Entry, NativeEntry
+from kernelmark.backends.python_loop import PythonEntry
 from kernelmark.model.case import OperationSpec
 from kernelmark.model.errors import Unavailable
 from kernelmark.model.kernel import Native, Peer, UserFunction
-from kernelmark.model.signature import Signature
 from kernelmark.ops.family import built_in_family
+from kernelmark.ops.reference import torch_modes
 from kernelmark.worker import user_code
 
 
@@ -44,7 +42,12 @@ def load(code: Loadable, op: OperationSpec, backend: Backend) -> Entry:
     elif isinstance(code, Compiled):
         address = _entry_point(code)
     elif callable(found := user_code.resolve(code.symbol)):
-        return PythonEntry(_with_scalars(found, signature), code.arrays)
+        function = torch_modes.ready(found, op.params, code.arrays, signature.is_backward)
+        if code.is_reference and code.arrays.startswith("torch"):
+            torch_modes.forbid_tf32()
+        return PythonEntry(
+            function, code.arrays, user_code.resolve(code.setup) if code.setup else None
+        )
     else:
         address = _core.capsule_address(found)
     return NativeEntry(address, signature.ints, signature.reals)
@@ -58,14 +61,3 @@ def _entry_point(code: Compiled) -> int:
             "`const char* kernelmark_kernel(const km_call* call)`"
         )
     return ctypes.cast(function, ctypes.c_void_p).value or 0
-
-
-def _with_scalars(function: Callable[..., object], signature: Signature) -> Callable[..., object]:
-    """A function gets the scalars that it asks for by name, after its arrays."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
-        return function  # Most compiled functions do not say what they take.
-    asked = (p.name for p in parameters[len(signature.arguments) :] if p.default is p.empty)
-    scalars = {name: signature.scalars[name] for name in asked if name in signature.scalars}
-    return functools.partial(function, **scalars) if scalars else function

@@ -12,6 +12,7 @@ from kernelmark.backends.base import Inventory
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.model import dtypes
 from kernelmark.model.case import Device, OperationSpec
+from kernelmark.model.definition import Definition
 from kernelmark.model.errors import CaseFailed, Unavailable
 from kernelmark.model.kernel import Code, Peer, Symbol, UserFunction
 from kernelmark.model.signature import Signature
@@ -38,11 +39,15 @@ def variables_for(backend: str, device: int | None) -> dict[str, str]:
     return variables
 
 
+def _modules(arrays: str) -> list[str]:
+    return [] if arrays == "numpy" else [interop.ARRAY_KINDS[arrays].module]
+
+
 def libraries_for(code: Code, signature: Signature) -> tuple[str, ...]:
     """What the template of a kernel's process should have imported."""
     if not isinstance(code, Peer | UserFunction):
         return ()
-    wanted = {interop.ARRAY_KINDS[code.arrays].module} - {"numpy"}
+    wanted = set(_modules(code.arrays))
     if not all(dtypes.is_numpys_own(t.dtype_name) for t in signature.arrays.values()):
         wanted.add("ml_dtypes")
     return tuple(wanted)
@@ -57,7 +62,7 @@ class Pool:
         self.shared = Shared()
         # These last for the run, as they run no user's kernel.
         self._built_in: dict[tuple[str, int | None], Worker[KernelServer]] = {}
-        self._judges: dict[tuple[str, int | None, Symbol | None], Worker[JudgeServer]] = {}
+        self._judges: dict[tuple[str, int | None, object], Worker[JudgeServer]] = {}
         self._inventories: dict[tuple[str, int | None], Inventory] = {}
         self._device_names: dict[str, tuple[str, ...]] = {}
 
@@ -101,13 +106,16 @@ class Pool:
             worker = self._built_in[backend, device] = self.new_worker(backend, device, (), None)
         return worker
 
-    def judge(self, backend: str, device: int | None, symbol: Symbol | None) -> Worker[JudgeServer]:
+    def judge(
+        self, backend: str, device: int | None, symbol: Symbol | Definition | None
+    ) -> Worker[JudgeServer]:
         """Each user's operation has a judge of its own, and only the latest is kept."""
         if BACKENDS[backend].is_judged_on_host:
             backend, device = "cpu", None
         if not ((worker := self._judges.get((backend, device, symbol))) and worker.is_alive):
             close_all([old for key, old in self._judges.items() if symbol and key[2]])
-            variables, libraries = variables_for(backend, device), _with_own(backend)
+            own = _modules(symbol.arrays) if isinstance(symbol, Definition) else ()
+            variables, libraries = variables_for(backend, device), _with_own(backend, own)
             worker = Worker(JudgeServer(backend, device), self.shared, variables, libraries)
             self._judges[backend, device, symbol] = worker
         return worker

@@ -9,8 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kernelmark.model.kernel import Symbol
-from kernelmark.worker import file_versions
+from kernelmark.model.kernel import Function, Pickled
+from kernelmark.worker import file_versions, unpickling
 
 
 def _search_first(folder: Path) -> None:
@@ -35,9 +35,11 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def resolve(symbol: Symbol) -> Any:
+def resolve(symbol: Function) -> Any:
     file_versions.install()
     with file_versions.loading():
+        if isinstance(symbol, Pickled):
+            return unpickling.load(symbol)
         if isinstance(symbol.place, Path):
             module = _import_file(symbol.place)
         else:

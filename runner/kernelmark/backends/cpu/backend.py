@@ -14,8 +14,9 @@ from kernelmark import _core
 from kernelmark.backends.base import Backend, Inventory
 from kernelmark.backends.buffers import Buffers
 from kernelmark.backends.cpu import thread_pools
-from kernelmark.backends.loops import Entry, PythonEntry, bind
+from kernelmark.backends.loops import Entry, bind
 from kernelmark.backends.memory import Block
+from kernelmark.backends.python_loop import PythonEntry
 from kernelmark.backends.timer import Sample, Timer, lead_in
 from kernelmark.model.formats import Array
 from kernelmark.ops.compute import Compute
@@ -116,9 +117,12 @@ class CpuTimer(Timer):
         self._backend.hand_over(self)
         self._buffers.refresh()
         sample = self._loop.run(self._buffers.checked_slot, 1)
-        self._loop.store_result()
+        self.returned_input = self._loop.store_result()
         self._call_seconds = sample.seconds
         return sample
+
+    def use_new_data(self) -> None:
+        self._loop.forget_setup()
 
     def measure(self, calls: int) -> Sample:
         self._backend.hand_over(self)

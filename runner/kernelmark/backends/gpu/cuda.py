@@ -56,7 +56,7 @@ class CudaBackend(Backend):
             raise Unavailable(f"CuPy is missing or broken; {remedy}") from None
         if cupy.cuda.runtime.is_hip != (self.maker == "AMD"):
             raise Unavailable(f"this CuPy is not for {self.maker} GPUs; uninstall it, and {remedy}")
-        self.cupy = cupy
+        self.cupy = self.xp = cupy
         self._attached: list[int] = []
         facts = {
             "model": device["name"],

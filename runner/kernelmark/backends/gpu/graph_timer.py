@@ -12,8 +12,10 @@ import numpy as np
 
 from kernelmark import _core
 from kernelmark.backends.buffers import Buffers
-from kernelmark.backends.loops import Entry, PythonEntry, PythonLoop, bind
+from kernelmark.backends.loops import Entry, bind
+from kernelmark.backends.python_loop import PythonEntry, PythonLoop
 from kernelmark.backends.timer import Sample, Timer
+from kernelmark.ops import libraries
 
 MOST_CALLS = 2048
 _UNWRITTEN = 0x5A
@@ -47,8 +49,11 @@ class GraphTimer(Timer):
         if not isinstance(entry, PythonEntry):
             stream = self._capture_stream.ptr
             self._captured_loop = bind(entry, buffers, 1, stream, self._scratch.data.ptr)
+        if isinstance(self._loop, PythonLoop):
+            self._loop.prepares_in = self._preparing
         self._graph: Any = None
-        self._graph_calls = 0
+        self._graph_results: list[object] = []
+        self._graph_calls, self._is_stale = 0, False
 
     @contextlib.contextmanager
     def _on_capture_stream(self) -> Iterator[None]:
@@ -58,6 +63,20 @@ class GraphTimer(Timer):
                 cuda = sys.modules["torch"].cuda
                 stack.enter_context(cuda.stream(cuda.ExternalStream(self._capture_stream.ptr)))
             yield
+
+    @contextlib.contextmanager
+    def _preparing(self) -> Iterator[None]:
+        """A backward pass runs on its forward pass's stream, which must be the captured one."""
+        self._backend.wait()
+        is_backward = self._buffers.signature.is_backward
+        with self._on_capture_stream() if is_backward else contextlib.nullcontext():
+            yield
+        self._backend.wait()
+
+    def use_new_data(self) -> None:
+        self._loop.forget_setup()
+        # The graph reads what the set-up made of the old data.
+        self._is_stale = self._loop.has_setup
 
     def _time_on_host(self, slot: int, calls: int) -> Sample:
         self._prepare_arguments(slot, calls)
@@ -75,11 +94,11 @@ class GraphTimer(Timer):
     def call(self) -> Sample:
         self._buffers.refresh()
         sample = self._time_on_host(self._buffers.checked_slot, 1)
-        self._loop.store_result()
+        self.returned_input = self._loop.store_result()
         return sample
 
     def _capture(self, calls: int) -> None:
-        slot = self._buffers.checked_slot
+        slot, self._graph, self._graph_results = self._buffers.checked_slot, None, []
         self._prepare_arguments(slot, calls)
         self._buffers.poison(_UNWRITTEN)
         self._buffers.refresh()
@@ -95,7 +114,8 @@ class GraphTimer(Timer):
         except Exception:
             # A fault that is not the capture's will come up again when it is timed on the host.
             self._graph = None
-        self._graph_calls = calls
+        self._graph_calls, self._is_stale = calls, False
+        self._graph_results = self._captured_loop.take_results()
         self._backend.wait()
         # Work on another stream is not captured: it runs at once, and would time as nothing.
         has_escaped = self._buffers.fingerprint_outputs() != before
@@ -110,7 +130,7 @@ class GraphTimer(Timer):
             calls = math.ceil(calls / ring.slots) * ring.slots
         if self._buffers.signature.overwritten:
             calls = min(calls, ring.slots)
-        if not self.is_on_host and calls != self._graph_calls:
+        if not self.is_on_host and (self._is_stale or calls != self._graph_calls):
             self._capture(calls)
         # Work already in the queue hides the host's delay, and leaves dirty lines to write back.
         if self._buffers.signature.overwritten:
@@ -125,11 +145,26 @@ class GraphTimer(Timer):
         return Sample(calls, seconds, seconds)
 
     def replay(self) -> Sample:
+        if self._graph and self._is_stale:
+            self._capture(self._graph_calls)
         if not self._graph:
             return self.call()
-        if self._buffers.signature.returns_number and isinstance(self._loop, PythonLoop):
-            self._loop.result[...] = math.nan  # type: ignore[index]
+        self._poison_results()
         self._buffers.refresh()
         seconds = self._graph.time()
-        self._loop.store_result()
+        self._loop.store_result(self._graph_results)
         return Sample(self._graph_calls, seconds, seconds)
+
+    def _poison_results(self) -> None:
+        """Those that the graph returns, as the outputs' buffers have been. Inputs are spared."""
+        if not isinstance(self._loop, PythonLoop):
+            return
+        cupy, buffers = self._backend.cupy, self._buffers
+        for name, value in self._loop.returned_arrays(self._graph_results[0]):
+            if libraries.library_of(value) not in ("cupy", "torch.cuda"):
+                continue
+            array, poison = libraries.as_array(cupy, value), buffers.outputs[name].contents[-1, :1]
+            shared = (*buffers.inputs.values(), *buffers.outputs.values())
+            is_view = any(0 <= array.data.ptr - b.arena.data.ptr < len(b.arena) for b in shared)
+            if array.flags.c_contiguous and not (is_view or self._loop.has_setup):
+                array.reshape(-1).view(np.uint8)[...] = poison

@@ -227,4 +227,4 @@ class _Replay:
             for launch in self._launches
         ]
         launches = calls * len(self._launches)
-        return functools.partial(_core.time_python, self._enqueue, arguments, launches)
+        return functools.partial(_core.time_python, self._enqueue, arguments, (), [None], launches)

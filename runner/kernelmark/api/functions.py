@@ -1,0 +1,68 @@
+"""`kernelmark.bench`: checking and timing functions that are right here, in one call."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from kernelmark.worker.templates import template_for
+
+# First, so that it imports its libraries while this process imports the rest.
+template_for({}, ["torch"] if "torch" in sys.modules else [])
+
+from kernelmark.api import suites  # noqa: E402
+from kernelmark.api.documents import Arguments  # noqa: E402
+from kernelmark.api.result import KernelFailed, Result  # noqa: E402
+from kernelmark.model.errors import UsageError  # noqa: E402
+from kernelmark.ops import libraries, trees  # noqa: E402
+
+Kernel = Callable[..., object] | Mapping[str, object]
+
+# Shorter than a suite's, since someone is waiting for this call to return.
+_DEFAULTS = {"min_time": "50ms", "max_time": "100ms", "warmup": "20ms"}
+_KERNEL_KEYS = ("setup", "rounding", "in_place")
+
+
+def _library(args: object) -> str:
+    found = (libraries.library_of(leaf) for _, leaf in trees.leaves(args, ""))
+    order = ("numpy", "torch", "cupy", "torch.cuda")
+    return max(filter(None, found), key=order.index, default="numpy")
+
+
+def _name(function: object) -> str:
+    name = getattr(function, "__name__", type(function).__name__).strip("<>")
+    return "kernel" if name == "reference" else name
+
+
+def bench(
+    kernels: Callable[..., object] | Mapping[str, Kernel],
+    *,
+    args: object = None,
+    check: bool = True,
+    name: str | None = None,
+    json: suites.AnyPath | None = None,
+    **keys: Any,
+) -> Result:
+    """Checks one function, or a dict of them, against `reference`, and times them all.
+
+    `args` holds the reference's arguments, as a tuple or a dict. The other keywords are a suite's
+    keys. A kernel may also be a suite's entry, such as `{"source": "k.c", "call": "k(x, out)"}`.
+    Raises KernelFailed if a kernel fails or none can run, unless `check` is false.
+    """
+    if args is not None:
+        if "inputs" in keys or "reference" not in keys:
+            raise UsageError("`args` needs a `reference` to check against, and replaces `inputs`")
+        keys = {"arrays": _library(args), "inputs": Arguments(args), **keys}
+    shared = {key: keys.pop(key) for key in _KERNEL_KEYS if key in keys}
+    named = kernels if isinstance(kernels, Mapping) else {_name(kernels): kernels}
+    entries = [
+        {"name": key, **shared, **(kernel if isinstance(kernel, Mapping) else {"python": kernel})}
+        for key, kernel in named.items()
+    ]
+    name = name or (_name(keys["reference"]) if callable(keys.get("reference")) else "bench")
+    suite = {"defaults": _DEFAULTS, "suites": {name: {**keys, "kernels": entries}}}
+    result = Result(suites.run(suite, json=json))
+    if check and (result.report["failed"] or result.report["skipped"]):
+        raise KernelFailed(result)
+    return result

@@ -1,0 +1,40 @@
+"""An operation that a suite defines by a reference function and its inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelmark.model.kernel import Function
+
+
+@dataclass(frozen=True)
+class Expression:
+    """Python, in the suite's parameters, such as `fp32[rows, dim].T` or `8 * rows * dim`."""
+
+    text: str
+    origin: str  # `file:line`.
+
+
+@dataclass(frozen=True)
+class ArrayFile:
+    path: Path
+    key: str | None  # Which array, in a file of several.
+    origin: str
+
+
+@dataclass(frozen=True)
+class Definition:
+    reference: Function
+    arrays: str
+    # Declared one by one; or a function that makes them; or, pickled, the arguments themselves.
+    inputs: Mapping[str, Expression | ArrayFile] | Function
+    flops: Expression | None
+    is_backward: bool
+    varies_data: bool  # Whether kernels are also checked on other values than these.
+    origin: str
+    inputs_origin: str
+
+    def __hash__(self) -> int:
+        return hash(self.origin)

@@ -1,0 +1,82 @@
+"""Kinds of random data. Each shows faults that another hides."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernelmark.model import dtypes
+from kernelmark.model.formats import Array
+from kernelmark.ops.compute import Compute
+from kernelmark.ops.numbers import encoded, values_per_item
+
+# Takes the array library, a generator, the flat indices to make values for, and a row's length.
+Draw = Callable[[Any, Any, slice, int], Array]
+
+
+def normal(xp: Any, rng: Any, span: slice, width: int) -> Array:
+    return rng.standard_normal(span.stop - span.start)
+
+
+def uniform(low: float, high: float) -> Draw:
+    return lambda xp, rng, span, width: low + (high - low) * rng.random(span.stop - span.start)
+
+
+def chance(share: float) -> Draw:
+    return lambda xp, rng, span, width: rng.random(span.stop - span.start) < share
+
+
+def _large(xp: Any, rng: Any, span: slice, width: int) -> Array:
+    return 30 * normal(xp, rng, span, width)
+
+
+def _rows_of_other_scales(xp: Any, rng: Any, span: slice, width: int) -> Array:
+    """From 1/16 to 8, and off centre, so that no mean or variance can be assumed."""
+    rows = xp.arange(span.start, span.stop) // width
+    return (normal(xp, rng, span, width) + 0.5) * 2.0 ** (rows * 3 % 8 - 4)
+
+
+def _signs(xp: Any, rng: Any, span: slice, width: int) -> Array:
+    return (rng.random(span.stop - span.start) < 0.5) * 2.0 - 1
+
+
+NORMAL = "standard normal data"
+SIGNS = "ones of both signs"
+FLOAT_KINDS: dict[str, Draw] = {
+    NORMAL: normal,
+    "normal data times 30": _large,
+    "rows of different scales": _rows_of_other_scales,
+    SIGNS: _signs,
+}
+
+
+def any_bits(dtype_name: str) -> Draw:
+    """Integers from the whole range of the type."""
+
+    def draw(xp: Any, rng: Any, span: slice, width: int) -> Array:
+        halves = rng.integers(0, 1 << 32, 2 * (span.stop - span.start), dtype=np.int64)
+        return (halves[::2] << 32 | halves[1::2]).astype(f"i{dtypes.item_bytes(dtype_name)}")
+
+    return draw
+
+
+def write(array: Array, dtype_name: str, draw: Draw, compute: Compute, stream: int) -> None:
+    """Into a contiguous array, rounding down for integers."""
+    xp, flat, kind = compute.xp, array.reshape(-1), dtypes.kind_of(dtype_name)
+    per_item, width = values_per_item(dtype_name), max(1, math.prod(array.shape[-1:]))
+
+    def write_span(span: slice, rng: Any) -> None:
+        wanted = slice(span.start * per_item, span.stop * per_item)
+        values = draw(xp, rng, wanted, width)
+        if kind == "complex":
+            values = values + 1j * draw(xp, rng, wanted, width)
+        elif kind == "integer" and values.dtype.kind == "f":
+            values = xp.floor(values).astype(np.int64)
+        elif dtype_name.endswith("fnu"):  # A type with no sign.
+            values = xp.abs(values)
+        flat[span] = encoded(values, dtype_name)
+
+    compute.generate(write_span, compute.spans(flat.size), stream)

@@ -1,0 +1,163 @@
+"""A reference's arguments: which are arrays, how they are passed, and what values they may take."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelmark.model import dtypes
+from kernelmark.model.formats import Array
+from kernelmark.model.signature import Argument, Scalar, Tensor
+from kernelmark.ops import libraries, random_data, trees
+from kernelmark.ops.compute import Compute
+from kernelmark.ops.numbers import encoded, values_of
+from kernelmark.ops.reference import declarations
+from kernelmark.ops.reference.declarations import Declared
+from kernelmark.ops.reference_runs import is_float
+
+WHOLE_RANGE = "integers from their type's whole range"
+
+
+@dataclass(frozen=True)
+class Given:
+    """An array with values of the user's own."""
+
+    tensor: Tensor
+    values: Array  # Of any library.
+    is_fixed: bool = False  # As a real file is, whose values have a meaning.
+
+
+Input = Declared | Given
+
+
+def _is_array(value: object) -> object:
+    return isinstance(value, Declared | Given) or libraries.library_of(value)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    arrays: Mapping[str, Input]
+    scalars: Mapping[str, Scalar]
+    positional: tuple[Argument, ...]
+    keywords: Mapping[str, Argument]
+
+    @classmethod
+    def of(cls, given: object, reference: Callable[..., object]) -> Arguments:
+        """From a tuple, or from a dict. Raises ValueError if the reference cannot take them."""
+        named, count = _bind(given, getattr(reference, "forward", reference))
+        arrays: dict[str, Input] = {}
+        for name, leaf in (pair for key in named for pair in trees.leaves(named[key], key)):
+            if isinstance(leaf, Declared | Given):
+                arrays[name] = leaf
+            elif libraries.library_of(leaf):
+                arrays[name] = Given(libraries.tensor_of(leaf), leaf)
+        numbers = {n: v.item() if isinstance(v, np.generic) else v for n, v in named.items()}
+        scalars = {name: v for name, v in numbers.items() if isinstance(v, bool | int | float)}
+        templates = [(n, trees.template_of(value, n, _is_array)) for n, value in named.items()]
+        return cls(arrays, scalars, tuple(t for _, t in templates[:count]), dict(templates[count:]))
+
+    def varies(self, xp: Any) -> list[bool]:
+        """For each array, whether other datasets give it other values."""
+        return [_is_free_float(xp, array) for array in self.arrays.values()]
+
+    def write(
+        self, inputs: Sequence[Array], kind: str | None, compute: Compute, keeps_signs: bool
+    ) -> None:
+        """With `keeps_signs`, what may have been meant to be positive stays so."""
+        xp = compute.xp
+        for stream, (target, array) in enumerate(zip(inputs, self.arrays.values(), strict=True)):
+            name = array.tensor.dtype_name
+            draw = random_data.FLOAT_KINDS.get(kind or "") if _is_free_float(xp, array) else None
+            if isinstance(array, Given):
+                values = libraries.as_array(xp, array.values)
+                if draw:
+                    values = _like(values, name, draw, compute, stream, keeps_signs)
+            else:
+                if kind == WHOLE_RANGE and has_free_integers(array):
+                    draw = random_data.any_bits(name)
+                values = declarations.draw(array, draw, compute, stream)
+                if keeps_signs and _is_free_float(xp, array):
+                    values = encoded(xp.abs(values_of(xp, values, name)), name)
+            target[...] = values
+
+
+def has_free_integers(array: Input) -> bool:
+    is_integer = dtypes.kind_of(array.tensor.dtype_name) == "integer"
+    return is_integer and isinstance(array, Declared) and array.is_free
+
+
+def _is_free_float(xp: Any, array: Input) -> bool:
+    if not is_float(array.tensor):
+        return False
+    if isinstance(array, Declared):
+        return array.is_free
+    if array.is_fixed or array.tensor.size < 2:
+        return False
+    values = values_of(xp, libraries.as_array(xp, array.values), array.tensor.dtype_name)
+    if not xp.isfinite(values).all():
+        return False  # An additive mask.
+    first = values.reshape(-1)[:1]
+    is_constant = bool((values == first).all())
+    return is_constant or not bool(((values == 0) | (xp.abs(values) == 1)).all())  # Or labels.
+
+
+def _like(
+    given: Array,
+    name: str,
+    draw: random_data.Draw,
+    compute: Compute,
+    stream: int,
+    keeps_signs: bool,
+) -> Array:
+    """Other values, with the structure that a kernel may rely on: zeros, order and symmetry."""
+    xp, usual = compute.xp, values_of(compute.xp, given, name)
+    values = xp.empty(usual.shape, usual.dtype)
+    random_data.write(values, usual.dtype.name, draw, compute, stream)
+    is_real, is_constant = usual.dtype.kind == "f", bool((usual == usual.reshape(-1)[0]).all())
+    if keeps_signs and is_real and bool((usual >= 0).all()):
+        values = xp.abs(values)
+    if is_constant:
+        return encoded(values, name)
+    if is_real and usual.shape[-1] >= 8 and bool((usual[..., 1:] >= usual[..., :-1]).all()):
+        return encoded(xp.sort(values, axis=-1), name)
+    is_square = usual.ndim >= 2 and usual.shape[-1] == usual.shape[-2] > 1
+    if is_square and bool(xp.allclose(usual, usual.swapaxes(-1, -2).conj())):
+        # It may be positive definite too, which only scaling is sure to keep.
+        return encoded(usual * float(xp.abs(values).mean()), name)
+    has_pattern = float((usual == 0).mean()) > 0.05
+    return encoded(xp.where(usual == 0, 0, values) if has_pattern else values, name)
+
+
+def _bind(given: object, function: Callable[..., object]) -> tuple[dict[str, Any], int]:
+    """The arguments by name, and how many of them go by position."""
+    if not isinstance(given, Mapping | tuple | list):
+        given = (given,)
+    values = list(given.values() if isinstance(given, Mapping) else given)
+    names = list(map(str, given)) if isinstance(given, Mapping) else []
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        # Most compiled functions do not say what they take.
+        return dict(zip(names or map("x{}".format, range(len(values))), values, strict=True)), len(
+            values
+        )
+    if names:
+        with contextlib.suppress(TypeError):
+            bound = signature.bind(**dict(zip(names, values, strict=True)))
+            ordered = [name for name in signature.parameters if name in names]
+            ordered += [name for name in names if name not in ordered]
+            return {name: values[names.index(name)] for name in ordered}, len(bound.args)
+    try:
+        signature.bind(*values)
+    except TypeError as error:
+        raise ValueError(
+            f"the reference takes {signature}, not these {len(values)}: {error}"
+        ) from None
+    usual = [p.name for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
+    usual += map("x{}".format, range(len(usual), len(values)))
+    return dict(zip(names or usual, values, strict=False)), len(values)
