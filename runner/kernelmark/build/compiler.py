@@ -1,46 +1,50 @@
 """Building a user's source file into a shared library, unless the cache has it."""
 
 import functools
-import hashlib
-import json
 import os
-import shlex
+import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from kernelmark.build.toolchains import TOOLCHAINS
+from kernelmark.build import cache
+from kernelmark.build.cache import Product
+from kernelmark.build.inputs import Inputs, find_inputs, listing_command, sources_in
+from kernelmark.build.toolchains import TOOLCHAINS, Toolchain
 from kernelmark.model.errors import CaseFailed
 from kernelmark.model.kernel import UserSource
-from kernelmark.system.installed import cache_folder, include_folder
+from kernelmark.system import scratch
+from kernelmark.system.installed import include_folder
+
+__all__ = ["Compiler", "Product"]
 
 # Variables that change what a compiler reads or does.
 _VARIABLES = (
+    "CCC_OVERRIDE_OPTIONS",
+    "COMPILER_PATH",
     "CPATH",
     "CPLUS_INCLUDE_PATH",
+    "C_INCLUDE_PATH",
+    "GCC_EXEC_PREFIX",
+    "HIPCC_COMPILE_FLAGS_APPEND",
+    "HIPCC_LINK_FLAGS_APPEND",
+    "LD_RUN_PATH",
     "LIBRARY_PATH",
     "NVCC_APPEND_FLAGS",
     "NVCC_CCBIN",
     "NVCC_PREPEND_FLAGS",
 )
+# What a compiler, or a script that stands for one, may look for on the PATH.
+_HELPERS = ("as", "ld", "gcc", "g++")
 
 
-class Product(NamedTuple):
-    library: Path
-    files_read: dict[str, str]  # The digest of each.
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
-
-
-def _digests(files: Iterable[str]) -> dict[str, str]:
-    def digest(file: Path) -> str:
-        return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else "missing"
-
-    return {file: digest(Path(file)) for file in files}
+def _command(source: UserSource, toolchain: Toolchain) -> list[str]:
+    """All but the output. The cache is keyed on it."""
+    defines = (f"-D{name}={value}" for name, value in source.defines.items())
+    usual = (toolchain.standard, "-O3", *toolchain.flags, f"-I{include_folder()}")
+    return [*toolchain.command(), *usual, *defines, str(source.path), *source.flags]
 
 
 class Compiler:
@@ -51,56 +55,59 @@ class Compiler:
         self._architecture = architecture
         self._environment = {**os.environ, **(variables or {})}
         self._version = functools.cache(lambda *command: self._run([*command, "--version"], None))
+        self._find = functools.cache(shutil.which)
 
-    def _run(self, command: list[str], folder: Path | None) -> str:
+    def _run(self, command: Sequence[str], folder: Path | None, **more: str) -> tuple[str, str]:
+        """Gives standard output and standard error."""
         done = subprocess.run(
             command,
             cwd=folder,
-            env=self._environment,
+            env=self._environment | more,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            text=True,
-            errors="replace",
         )
+        output, errors = os.fsdecode(done.stdout), os.fsdecode(done.stderr)
         if done.returncode != 0:
-            said = (done.stderr or done.stdout).strip()
-            raise CaseFailed("error", said or f"{command[0]} failed")
-        return done.stdout
-
-    def _files_read(self, command: list[str], folder: Path) -> list[str]:
-        """Sources and all their includes, and any other file that a flag names."""
-        rules = self._run([*command, "-M"], folder).replace("\\\n", " ").replace("$$", "$")
-        words = shlex.shlex(rules, posix=True)
-        words.whitespace_split, words.quotes, words.commenters = True, "", ""
-        # Unlike Path.is_file, this takes a flag that is too long to be a file's name.
-        return sorted(filter(os.path.isfile, {str(folder / w) for w in (*words, *command[1:])}))
+            raise CaseFailed("error", (errors or output).strip() or f"{command[0]} failed")
+        return output, errors
 
     def build(self, source: UserSource) -> Product:
         """Raises CaseFailed with what the compiler said."""
-        toolchain, folder, cache = TOOLCHAINS[source.path.suffix], source.folder, cache_folder()
-        cache.mkdir(parents=True, exist_ok=True, mode=0o700)
-        compiler = toolchain.command()
-        defines = (f"-D{name}={value}" for name, value in source.defines.items())
-        command = [*compiler, toolchain.standard, "-O3", *toolchain.flags, f"-I{include_folder()}"]
-        command += [*defines, str(source.path), *source.flags]
+        toolchain = TOOLCHAINS[source.path.suffix]
+        command, compiler = _command(source, toolchain), toolchain.command()
+        programs = list(filter(None, map(self._find, (*compiler, *_HELPERS))))
         variables = [self._environment.get(name) for name in _VARIABLES]
-        recipe = (command, str(folder), self._version(*compiler), variables, self._architecture)
+        tools = (programs, self._version(*compiler)[0], variables, self._architecture)
+        entry = cache.Entry((command, source.folder, tools))
+        if product := entry.find():
+            return product
+        started = time.time_ns()
+        library, sources, log = self._compile(command, toolchain, source.folder)
+        if cache.changed_since(started, sources):
+            message = f"{source.path.name} or an include changed while it was compiled"
+            raise CaseFailed("error", message)
+        return entry.store(
+            library, self._inputs([*command, *programs], source, sources, log), started
+        )
 
-        # The list of files that the last build read spares a run of the preprocessor.
-        listing = cache / f"{_digest(recipe)}.json"
-        if listing.exists():
-            read = _digests(json.loads(listing.read_bytes()))
-            if (library := cache / f"{_digest(recipe, read)}.so").exists():
-                return Product(library, read)
-        read = _digests(self._files_read(command, folder))
-        library = cache / f"{_digest(recipe, read)}.so"
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            built, listed = Path(scratch, "kernel.so"), Path(scratch, "files.json")
-            self._run([*command, "-shared", "-o", str(built)], folder)
-            if read != _digests(read):
-                message = f"{source.path.name} or an include changed while it was compiled"
-                raise CaseFailed("error", message)
-            listed.write_text(json.dumps(list(read)))
-            built.replace(library)
-            listed.replace(listing)
-        return Product(library, read)
+    def _inputs(self, words: list[str], source: UserSource, sources: set[str], log: str) -> Inputs:
+        # GCC does not mention a folder of LIBRARY_PATH that is yet to be made.
+        folders = self._environment.get("LIBRARY_PATH", "").split(os.pathsep)
+        return find_inputs([*words, *(f"-L{f}" for f in folders)], source.folder, sources, log)
+
+    def _compile(
+        self, command: list[str], toolchain: Toolchain, folder: Path
+    ) -> tuple[bytes, set[str], str]:
+        """Gives the library, the sources with their includes, and the tools' verbose log."""
+        # A name of its own, since a killed run's compiler may still be writing to the old one.
+        with scratch.folder("build") as parent, tempfile.TemporaryDirectory(dir=parent) as own:
+            built = Path(own, "kernel.so")
+            linking = [*command, "-shared", "-o", str(built)]
+            rules, _ = self._run(listing_command(command), folder)
+            try:
+                log = self._run([*linking, *toolchain.verbose], folder, LANGUAGE="en")
+            except CaseFailed:
+                # Again, for a message that the log does not bury.
+                self._run(linking, folder)
+                raise
+            return built.read_bytes(), sources_in(rules, folder), "\n".join(log)

@@ -18,6 +18,13 @@ class Toolchain(NamedTuple):
     def command(self) -> list[str]:
         return shlex.split(os.environ.get(self.variable) or self.default)
 
+    @property
+    def verbose(self) -> tuple[str, ...]:
+        """The flags that make it print the programs that it runs and the paths that they try."""
+        if self.variable == "CUDACXX":
+            return ("-v", "-Xcompiler=-v", "-Xlinker=--verbose,--trace")
+        return ("-v", "-Wl,--verbose,--trace")
+
 
 # Visible inline variables would be shared by all of an entry's variants, whatever their `defines`.
 _HOST_FLAGS = ("-fPIC", "-fvisibility=hidden")

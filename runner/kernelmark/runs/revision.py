@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import fcntl
-import hashlib
-import itertools
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +13,7 @@ from pathlib import Path
 from kernelmark.model.case import Case, Group
 from kernelmark.model.errors import Unavailable, UsageError
 from kernelmark.model.kernel import Function, Kernel, Symbol, UserFunction, UserSource
-from kernelmark.system import git, installed
+from kernelmark.system import digests, git, scratch
 from kernelmark.worker import redirect
 
 _PATH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
@@ -99,30 +95,6 @@ class Revision:
                 raise Unavailable(f"its build reads the working tree's {file}; use a relative path")
 
 
-@contextlib.contextmanager
-def _scratch_folder(root: Path) -> Iterator[Path]:
-    """At the same path in every run, so that the compile cache serves the revision too."""
-    revisions = installed.cache_folder() / "revisions"
-    installed.cache_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
-    revisions.mkdir(exist_ok=True)
-    stem = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-    for number in itertools.count():
-        folder = revisions / f"{stem}-{number}"
-        with folder.with_suffix(".lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue  # Another run has it.
-            # A run that was killed may have left its copy.
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            try:
-                yield folder
-            finally:
-                shutil.rmtree(folder, ignore_errors=True)
-            return
-
-
 def _check_tracked(kernels: Sequence[Kernel], root: Path) -> None:
     for file, name in {kernel.file: kernel.name for kernel in kernels}.items():
         if file and not file.is_relative_to(root):
@@ -157,8 +129,9 @@ def checked_out(name: str, groups: Sequence[Group], suite_folder: Path) -> Itera
             f"--against: {root} has no revision {name!r}; in a shallow clone, fetch it first"
         ) from None
     _check_tracked(kernels, root)
-    with _scratch_folder(root) as scratch:
-        copy = scratch / "tree"
+    # At the same path in every run, so that the compile cache serves the revision too.
+    with scratch.folder(f"revision-{digests.of_values(root)[:16]}") as folder:
+        copy = folder / "tree"
         try:
             git.export(root, commit, copy, copy.with_name("index"))
         except git.GitError as error:
