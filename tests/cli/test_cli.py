@@ -8,6 +8,7 @@ import pytest
 
 from places import gpu_obstacle
 from processes import has_ended
+from samples import FORMAT_1
 
 SHIPPED = Path(__file__).parents[2] / "suites.yaml"
 SMALL = dict.fromkeys(
@@ -126,12 +127,12 @@ def test_an_inaccurate_row_is_marked_and_not_crowned(project):
     ],
 )
 def test_bad_input_exits_2_and_loses_nothing(project, arguments, variables, words):
-    earlier = project.write("out.json", "an earlier report")
+    earlier = project.write("out.json", FORMAT_1.read_text())
     done = project.bench("run", SHIPPED, "--json", earlier, *arguments, **variables)
     assert (done.returncode, done.stdout) == (2, "")
     assert words in done.stderr
     assert "Traceback" not in done.stderr
-    assert earlier.read_text() == "an earlier report"
+    assert earlier.read_text() == FORMAT_1.read_text()
 
 
 @without_gpu

@@ -94,9 +94,10 @@ def test_a_gpu_row_over_a_cpu_baseline_allows_for_the_cpus_drift():
         ({}, {"set": {"n": 5}}, "another suite, which had the case s/k/n:1/"),
         ({}, {"set": {"n": [1, 5]}}, "another suite"),
         ({}, {"min_time": "3ms"}, "other settings"),
-        ({}, {"dry_run": True}, "not of a dry run"),
+        ({"dry_run": True}, {}, "is of a dry run"),
         ({"against": "main"}, {}, "made with --against main"),
         ({"host_name": "elsewhere"}, {}, "another machine"),
+        ({"numpy_version": "1.0"}, {}, "numpy_version is '1.0'"),
         ({"cpu_model": "Another"}, {}, "cpu_model is 'Another'"),
     ],
 )
@@ -132,9 +133,10 @@ def test_a_full_disk_leaves_the_last_whole_report(project):
 
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     bench = start(project, many_sizes(project), preexec_fn=fill_up, **pipes)
-    _, errors = bench.communicate()
+    tables, errors = bench.communicate()
     assert (bench.returncode, "cannot write out.json" in errors) == (2, True)
-    assert 0 < len(project.report()["benchmarks"]) < 20
+    assert 0 < len(project.report()["benchmarks"]) == tables.count("cpu.tuned") < 20
+    assert "Saved" not in errors
     assert sorted(path.name for path in project.folder.iterdir()) == ["out.json", "suites.yaml"]
 
 

@@ -53,9 +53,10 @@ class _Summary:
         if path:
             from kernelmark.model.errors import UsageError
             from kernelmark.report.files import OutputFile
+            from kernelmark.report.kinds import report_kind
 
             try:
-                self._file = OutputFile(path, {})
+                self._file = OutputFile(path, report_kind(is_dry_run=False), dict)
             except UsageError as error:
                 raise pytest.UsageError(f"--bench-json: {error}") from None
 

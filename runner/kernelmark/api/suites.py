@@ -8,11 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from kernelmark.api.documents import node_of
 from kernelmark.model import values
 from kernelmark.report.comparison import compare_reports
+from kernelmark.report.files import as_builtins
 from kernelmark.report.model import Report
 from kernelmark.report.observer import Observer
 from kernelmark.report.reading import as_report, read_report
@@ -85,8 +84,7 @@ def run(
         execution.execute(Observer())
     if comparison := execution.report.comparison:
         comparison.check_gate_had_cases()
-    report: dict[str, Any] = msgspec.to_builtins(execution.report)
-    return report
+    return as_builtins(execution.report)
 
 
 def _titled(given: AnyPath | dict[str, Any], role: str) -> tuple[str, Report]:
@@ -112,5 +110,4 @@ def compare(
         values.margin("drift", drift),
     )
     comparison.check_gate_had_cases()
-    result: dict[str, Any] = msgspec.to_builtins(comparison)
-    return result
+    return as_builtins(comparison)

@@ -3,7 +3,6 @@
 Commands import what they need when they run, so that `--help` is quick.
 """
 
-import io
 import signal
 import sys
 from typing import NoReturn
@@ -13,6 +12,7 @@ import click
 from kernelmark.cli import reports, setup, suites
 from kernelmark.cli.options import BAD_USAGE, FAILED, INTERRUPTED
 from kernelmark.model.errors import MissingBackend, UsageError
+from kernelmark.system import streams
 
 
 @click.group(
@@ -34,21 +34,26 @@ def bench() -> None:
 
 
 def _exit(code: int, message: str) -> NoReturn:
-    click.echo(message, err=True)
+    from kernelmark.views.units import printable
+
+    click.echo(printable(message), err=True)
     sys.exit(code)
 
 
 def main() -> NoReturn:
-    stops = []
+    stops: list[int] = []
 
-    def interrupt(number: int, frame: object) -> NoReturn:
-        stops.append(number)
-        raise KeyboardInterrupt
+    def interrupt(number: int, frame: object) -> None:
+        # A terminal that closes sends two, and the second must not cut the clearing up short.
+        if not (stops and number == signal.SIGHUP):
+            stops.append(number)
+            raise KeyboardInterrupt
 
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, interrupt)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
+        signal.signal(signal.SIGHUP, interrupt)
+    streams.outlive_readers()
     try:
         sys.exit(bench.main(prog_name="bench", standalone_mode=False))
     except click.ClickException as error:

@@ -27,11 +27,13 @@ def compare(
     """Compare two saved reports, of kernelmark or Google Benchmark."""
     from kernelmark.cli.outputs import Outputs
     from kernelmark.report.comparison import compare_reports
+    from kernelmark.report.kinds import COMPARISON
     from kernelmark.report.reading import read_report
     from kernelmark.views.document import Document
     from kernelmark.views.terminal import print_document, results_console
 
-    outputs = Outputs(wanted.items(), dict.fromkeys((old, new), "a report being compared"))
+    role = "a report being compared"
+    outputs = Outputs(wanted.items(), lambda: {old: role, new: role}, COMPARISON)
     before, after = ((str(path), read_report(path)) for path in (old, new))
     comparison = compare_reports(before, after, fail_above, min_effect, drift)
     document = Document([], [comparison])
@@ -61,7 +63,7 @@ def report(files: tuple[Path, ...], **wanted: Path | None) -> None:
             files, wanted[format] = (path, *files), STANDARD_OUTPUT
     if not files:
         raise click.UsageError("Name at least one report.")
-    outputs = Outputs(wanted.items(), dict.fromkeys(files, "a report being read"))
+    outputs = Outputs(wanted.items(), lambda: dict.fromkeys(files, "a report being read"))
     document = Document.of([(str(path), read_report(path)) for path in files])
     outputs.write(document)
     if not any(wanted.values()):

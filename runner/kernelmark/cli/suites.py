@@ -14,7 +14,7 @@ from kernelmark.cli.options import FAILED, PATH, STANDARD_OUTPUT
 from kernelmark.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from kernelmark.runs.suite_run import SuiteRun
+    from kernelmark.runs.suite_run import Request, SuiteRun
     from kernelmark.suite.expand import Overrides
 
 _GOOGLE_NAMES = {"min_time": "min_time", "warmup": "min_warmup_time", "repetitions": "repetitions"}
@@ -114,14 +114,18 @@ def run(
     )
     with Pool() as pool:
         execution = SuiteRun(request, pool)
-        _execute(execution, wanted, google)
-    if comparison := execution.report.comparison:
+        _execute(execution, request, wanted, google)
+    report = execution.report
+    if comparison := report.comparison:
         comparison.check_gate_had_cases()
-    return FAILED if execution.report.failed or (comparison and comparison.passed is False) else 0
+    return FAILED if report.failed or (comparison and comparison.passed is False) else 0
 
 
 def _execute(
-    execution: SuiteRun, wanted: list[tuple[str, Path | None]], google: GoogleFlags
+    execution: SuiteRun,
+    request: Request,
+    wanted: list[tuple[str, Path | None]],
+    google: GoogleFlags,
 ) -> None:
     from kernelmark.cli.outputs import Outputs, announce
     from kernelmark.views.document import Document
@@ -130,7 +134,10 @@ def _execute(
 
     file = execution.file
     assert file
-    outputs = Outputs(wanted, execution.sources | {file.path: "the report"})
+    reports: dict[Path | str, str] = {file.path: "the report"}
+    if request.resume:
+        reports[request.resume] = "the report being resumed"
+    outputs = Outputs(wanted, lambda: execution.files_read() | reports, execution.kind)
     console = results_console(google.color, is_stderr=bool(outputs.printed))
 
     def finish() -> None:
@@ -147,7 +154,8 @@ def _execute(
 
     with contextlib.ExitStack() as stack:
         stack.callback(finish)
-        execution.execute(stack.enter_context(LiveView(console, google.time_unit)))
+        view = LiveView(console, google.time_unit, request.dry_run)
+        execution.execute(stack.enter_context(view))
 
 
 def _print_names(suites: Path, overrides: Overrides, pattern: str | None, format: str) -> None:
@@ -169,6 +177,7 @@ def list_cases(
     """Print the case names, and why any would be skipped."""
     from kernelmark.runs.plan import reason_to_skip, select
     from kernelmark.suite.expand import load_suites
+    from kernelmark.views.units import printable
     from kernelmark.worker.pool import Pool
 
     overrides = _overrides(sets, GoogleFlags(), threads=threads)
@@ -178,4 +187,4 @@ def list_cases(
             for case in group.cases:
                 reason = reason_to_skip(group, case, pool.inventory)
                 lines.append(f"{case.name}  (skipped: {reason})" if reason else case.name)
-    click.echo("\n".join(lines))
+    click.echo(printable("\n".join(lines)))

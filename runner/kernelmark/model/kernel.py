@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,11 +41,14 @@ class Symbol:
 class Pickled:
     """An object of the caller's own process."""
 
-    content: bytes = field(repr=False)
+    content: bytes
     name: str
-    sources: Mapping[str, list[str]] = field(repr=False, compare=False)  # Its files' lines.
+    sources: Mapping[str, list[str]] = field(compare=False)  # Its files' lines.
 
     file = None
+
+    def __repr__(self) -> str:
+        return f"{self.name}:{hashlib.sha256(self.content).hexdigest()}"
 
 
 Function = Symbol | Pickled
@@ -129,6 +133,11 @@ class Kernel:
         if isinstance(self.code, UserFunction):
             return self.code.symbol.file
         return self.code.path if isinstance(self.code, UserSource) else None
+
+    @property
+    def place(self) -> Symbol | Path | None:
+        """Where a user's kernel is, which the variants of one entry have in common."""
+        return self.code.symbol if isinstance(self.code, UserFunction) else self.file
 
     @property
     def defines(self) -> dict[str, Value]:

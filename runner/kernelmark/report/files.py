@@ -1,83 +1,112 @@
-"""Saving reports so that a reader never meets half of one."""
+"""Saving outputs so that a reader never meets half of one, and nothing else is lost to them."""
 
 import datetime
 import os
-import shutil
 import tempfile
 import time
-import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from kernelmark.model.errors import UsageError
+from kernelmark.report import drafts
+from kernelmark.report.kinds import Kind
 from kernelmark.report.model import Report
+from kernelmark.system import streams
+
+# Gives the files that must not be replaced, each with what it is. A run learns of more as it goes.
+InUse = Callable[[], Mapping[Path | str, str]]
 
 
 def default_report_path(hide_from_git: bool) -> Path:
     folder = Path("reports/runs")
     if hide_from_git and not folder.exists():
-        OutputFile(folder / ".gitignore", {}).write(b"*\n")
+        OutputFile(folder / ".gitignore", Kind("any file", Path.is_file), dict).write(b"*\n")
     return folder / f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}.json"
 
 
 class OutputFile:
     """Found to be writable when it is made, and then replaced whole or not at all."""
 
-    def __init__(self, path: Path, sources: Mapping[Path, str]) -> None:
-        """`sources` are the files that it must not replace, each with what it is."""
-        self.path = path
+    def __init__(self, path: Path, kind: Kind, in_use: InUse) -> None:
+        self.path, self._kind, self._in_use = path, kind, in_use
+        self._written: tuple[int, ...] | None = None
         try:
-            self._check(sources)
+            self._descriptor = streams.redirected_to(path)
+            # Renaming over a device, a pipe or the shell's log would remove it.
+            is_special = path.exists() and not path.is_file()
+            self.is_stream = is_special or self._descriptor is not None
+            self._check_writable()
         except OSError as error:
-            raise self._refusal(error) from None
+            raise self._refusal(error.strerror) from None
 
-    def _check(self, sources: Mapping[Path, str]) -> None:
+    def _refusal(self, reason: str | None) -> UsageError:
+        return UsageError(f"cannot write {self.path}: {reason}")
+
+    def _check_writable(self) -> None:
         path = self.path
-        # Renaming over a device or a pipe would remove it.
-        self.is_stream = path.exists() and not path.is_file()
         if path.is_dir():
-            raise UsageError(f"cannot write {path}: it is a folder")
-        if path.exists() and not os.access(path, os.W_OK):
-            raise UsageError(f"cannot write {path}: it is read-only")
+            raise self._refusal("it is a folder")
+        if path.exists() and self._descriptor is None and not os.access(path, os.W_OK):
+            raise self._refusal("it is read-only")
         if self.is_stream:
             return
-        for source, role in sources.items():
-            if os.path.realpath(source) == os.path.realpath(path):
-                raise UsageError(f"cannot write {path}: it is {role}")
+        self._check_replaceable()
         folder = next(parent for parent in path.resolve().parents if parent.exists())
+        drafts.clear_abandoned(folder)
         # With a byte in it, so that a full disk shows.
         with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
             trial.write(b"0")
 
-    def _refusal(self, error: OSError) -> UsageError:
-        return UsageError(f"cannot write {self.path}: {error.strerror}")
+    def _version(self) -> tuple[int, ...]:
+        status = self.path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def _check_replaceable(self) -> None:
+        path, real = self.path, os.path.realpath(self.path)
+        if path.exists() and self._version() == self._written:
+            return
+        for used, role in self._in_use().items():
+            if os.path.realpath(used) == real:
+                raise self._refusal(f"it is {role}")
+        # An empty file, such as one from mktemp, has nothing to lose.
+        if path.exists() and path.stat().st_size and not self._kind.matches(path):
+            raise self._refusal(
+                f"it exists and is not {self._kind.name}; name another file, or delete it first"
+            )
 
     def write(self, content: bytes) -> None:
         try:
-            self.path.write_bytes(content) if self.is_stream else self._replace(content)
+            if self.is_stream:
+                target = self.path if self._descriptor is None else os.dup(self._descriptor)
+                with streams.Stream(target, "a") as stream:
+                    stream.write(content)
+            else:
+                self._check_replaceable()
+                drafts.replace(self.path.resolve(), content)
+                self._written = self._version()
         except OSError as error:
-            raise self._refusal(error) from None
+            raise self._refusal(error.strerror) from None
 
-    def _replace(self, content: bytes) -> None:
-        target = self.path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".kernelmark-{uuid.uuid4().hex}.tmp")
-        try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+
+def _as_unicode(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, dict):
+        return {_as_unicode(key): _as_unicode(item) for key, item in value.items()}
+    return list(map(_as_unicode, value)) if isinstance(value, list | tuple) else value
+
+
+def as_builtins(report: msgspec.Struct) -> dict[str, Any]:
+    """A path or a variable may hold bytes that are not UTF-8, which JSON cannot."""
+    builtins: dict[str, Any] = _as_unicode(msgspec.to_builtins(report))
+    return builtins
 
 
 def encode(report: msgspec.Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(report), indent=2) + b"\n"
+    return msgspec.json.format(msgspec.json.encode(as_builtins(report)), indent=2) + b"\n"
 
 
 class ReportFile:
@@ -89,7 +118,7 @@ class ReportFile:
     def __init__(self, file: OutputFile) -> None:
         self._file, self.path, self.is_stream = file, file.path, file.is_stream
         self._next_checkpoint = 0.0
-        self.is_saved = False
+        self.is_saved = False  # Whether the last attempt succeeded.
 
     def is_due(self, seconds_ahead: float) -> bool:
         return time.monotonic() + seconds_ahead >= self._next_checkpoint
@@ -97,7 +126,7 @@ class ReportFile:
     def save(self, report: Report) -> None:
         """Leaves the file alone unless a case has passed or failed."""
         if report.benchmarks or report.failed:
-            start = time.monotonic()
+            start, self.is_saved = time.monotonic(), False
             self._file.write(content := encode(report))
             self.is_saved = True
             cost = time.monotonic() - start

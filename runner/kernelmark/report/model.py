@@ -60,6 +60,13 @@ class Row(msgspec.Struct, kw_only=True):
     speedup_low: float | None = None
     speedup_high: float | None = None
     verdict: str | None = None
+    loaded: str | UnsetType = UNSET
+    git_commit: str | UnsetType | None = UNSET
+    out_of_date: bool | UnsetType = UNSET
+
+    @property
+    def case_name(self) -> str:
+        return self.run_name
 
     @property
     def is_headline(self) -> bool:
@@ -98,6 +105,13 @@ class Failure(msgspec.Struct, frozen=True):
     message: str
     threads: int
     defines: Values
+    loaded: str | UnsetType = UNSET
+    git_commit: str | UnsetType | None = UNSET
+    out_of_date: bool | UnsetType = UNSET
+
+    @property
+    def case_name(self) -> str:
+        return self.name
 
 
 class Skip(msgspec.Struct, frozen=True):
@@ -145,12 +159,21 @@ class Comparison(msgspec.Struct, kw_only=True):
             )
 
 
+class Loaded(msgspec.Struct, frozen=True):
+    """The user's code that went into a result, as digests."""
+
+    entry: str  # Of what the suite says of the kernel and the operation.
+    build: str | None
+    files: dict[str, str]
+
+
 class Report(msgspec.Struct):
     context: dict[str, Any]
     benchmarks: list[Row] = []
     failed: list[Failure] = []
     skipped: list[Skip] = []
     comparison: Comparison | UnsetType = UNSET
+    loaded: dict[str, Loaded] = {}
 
     @property
     def is_dry_run(self) -> bool:
@@ -159,6 +182,9 @@ class Report(msgspec.Struct):
     @property
     def is_incomplete(self) -> bool:
         return bool(self.context.get("incomplete"))
+
+    def results(self) -> list[Row | Failure]:
+        return [*self.benchmarks, *self.failed]
 
     def headlines(self) -> list[Row]:
         return [row for row in self.benchmarks if row.is_headline]

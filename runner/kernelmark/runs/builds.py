@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from kernelmark.build import calls
-from kernelmark.build.compiler import Compiler, Product
+from kernelmark.build.cache import Product
+from kernelmark.build.compiler import Compiler
 from kernelmark.model.case import Device, Group
 from kernelmark.model.errors import CaseFailed, Unavailable
 from kernelmark.model.kernel import UserSource
@@ -88,6 +89,14 @@ class Builds:
                 file for file in read if first.setdefault(file, read[file]) != read[file]
             ]:
                 self._results[job] = CaseFailed("error", changed_message(changed[0]))
+
+    def products(self) -> list[Product]:
+        return [result for result in self._results.values() if isinstance(result, Product)]
+
+    def product(self, source: UserSource, group: Group) -> Product | None:
+        """Of the working tree, if it was built."""
+        result = self._results.get(_Job(source, group.backend, group.device, False))
+        return result if isinstance(result, Product) else None
 
     def compiled(self, source: UserSource, group: Group, is_earlier: bool) -> Compiled:
         """Raises the build's own error."""

@@ -36,15 +36,11 @@ def _home(case: Case, signature: Signature, revision: Revision | None) -> Home:
     if not kernel.is_users:
         return Home(libraries=libraries)
     # These caches go by a name that the user chooses, which two kernels may share.
-    place = (
-        getattr(code.symbol, "content", code.symbol)
-        if isinstance(code, UserFunction)
-        else kernel.file
-    )
+    place = kernel.place
     own = installed.cache_folder() / "jit" / hashlib.sha256(repr(place).encode()).hexdigest()[:16]
     variables = {"TORCH_EXTENSIONS_DIR": str(own / "torch"), "NUMBA_CACHE_DIR": str(own / "numba")}
     trees = (revision.root, revision.copy) if revision else None
-    isolation = Isolation(case.threads, variables, trees)
+    isolation = Isolation(case.threads, variables, trees, place)
     return Home((kernel.name, case.threads, bool(revision)), isolation, libraries)
 
 

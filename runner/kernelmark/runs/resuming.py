@@ -1,42 +1,36 @@
-"""Deciding which results of an earlier report still hold."""
+"""Deciding which results of an earlier report still hold, and joining them to the new ones."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from kernelmark.model.case import Group
-from kernelmark.model.kernel import UserFunction, UserSource
-from kernelmark.report.model import Report
+from kernelmark.report.model import Failure, Report, Row
+from kernelmark.runs.provenance import Provenance, Result, has_users_code
+from kernelmark.system import digests
 
-_MACHINE = ("host_name", "num_cpus", "library_version", "cpu_instruction_set")
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
-def digests(groups: Sequence[Group], read: Callable[[Path], bytes]) -> dict[str, object]:
-    """For a report's context. They hold no path, so a checkout may move."""
-    suite, kernels = hashlib.sha256(), {}
-    for group in groups:
-        suite.update(repr((group.op.name, group.settings)).encode())
-        for case in group.cases:
-            kernel = case.kernel
-            suite.update(repr((case.name, case.baseline, kernel.rounding)).encode())
-            if kernel.is_users and (key := kernel.key_in(group.suite)) not in kernels:
-                code = kernel.code
-                assert isinstance(code, UserFunction | UserSource)
-                detail = code.flags if isinstance(code, UserSource) else code.symbol.name
-                content = read(kernel.file) if kernel.file else b""
-                kernels[key] = _digest(repr(detail).encode() + content)
-    return {"suite_digest": suite.hexdigest()[:16], "kernel_digests": kernels}
+_MACHINE = ("host_name", "num_cpus", "cpu_instruction_set")
+_SOFTWARE = tuple(
+    f"{name}_version" for name in ("library", "python", "numpy", "ml_dtypes", "torch")
+)
 
 
-def _check_origin(earlier: Report, report: Report, groups: Sequence[Group]) -> None:
+def suite_digest(groups: Sequence[Group]) -> str:
+    return digests.of_values(
+        *(
+            (g.op.name, g.settings, [(c.name, c.baseline, c.kernel.rounding) for c in g.cases])
+            for g in groups
+        )
+    )
+
+
+def check_origin(earlier: Report, report: Report, groups: Sequence[Group]) -> None:
+    """Raises ValueError with the reason why `report` cannot carry on from `earlier`."""
     then, now = earlier.context, report.context
     if "kernelmark_format" not in then:
         raise ValueError("was not written by kernelmark")
-    for key in (*_MACHINE, *(key for key in now if key.endswith("_model"))):
+    for key in (*_MACHINE, *_SOFTWARE, *(key for key in now if key.endswith("_model"))):
         if then.get(key, now.get(key)) != now.get(key):
             raise ValueError(
                 f"is from another machine or version: its {key} is {then[key]!r}, "
@@ -46,33 +40,95 @@ def _check_origin(earlier: Report, report: Report, groups: Sequence[Group]) -> N
         raise ValueError(f"is {'' if earlier.is_dry_run else 'not '}of a dry run, unlike this one")
     if "against" in then and "against" not in now:
         raise ValueError(f"was made with --against {then['against']}; give that again")
-    names = {case.name for group in groups for case in group.cases}
-    theirs = [*(row.run_name for row in earlier.benchmarks), *(f.name for f in earlier.failed)]
-    if stray := next((name for name in theirs if name not in names), None):
+    names = _names(groups)
+    if stray := next((name for name in _results(earlier) if name not in names), None):
         raise ValueError(f"is from another suite, which had the case {stray}")
     if then.get("suite_digest") != now["suite_digest"]:
         raise ValueError("is from another suite, or from this one with other settings or flags")
 
 
-def carry_over(earlier: Report, report: Report, groups: Sequence[Group]) -> set[str]:
-    """Copies results into `report`, and returns their names. Raises ValueError with the reason.
+def _names(groups: Iterable[Group]) -> set[str]:
+    return {case.name for group in groups for case in group.cases}
 
-    Those of a kernel that has been edited since are left behind, to be run again.
-    """
-    _check_origin(earlier, report, groups)
-    then, now = earlier.context.get("kernel_digests", {}), report.context["kernel_digests"]
-    edited = {key for key, digest in now.items() if then.get(key) != digest}
-    stale = {
-        c.name for group in groups for c in group.cases if c.kernel.key_in(group.suite) in edited
-    }
-    if "against" in report.context:
-        # They take turns with the revision, whose samples no report keeps.
-        stale |= {case.name for group in groups for case in group.cases if case.kernel.is_users}
-    # A speed-up over an edited baseline is stale too.
-    stale |= {row.run_name for row in earlier.benchmarks if row.baseline in stale}
-    report.benchmarks = [row for row in earlier.benchmarks if row.run_name not in stale]
-    report.failed = [failure for failure in earlier.failed if failure.name not in stale]
-    done = {*(row.run_name for row in report.benchmarks), *(f.name for f in report.failed)}
-    report.skipped = [skip for skip in report.skipped if skip.name not in done]
-    report.context = earlier.context | report.context
-    return done
+
+def _results(report: Report) -> dict[str, Row | Failure]:
+    return {result.case_name: result for result in report.results()}
+
+
+class Resumption:
+    """An earlier result stays in the report until a new one takes its place."""
+
+    def __init__(
+        self,
+        earlier: Report,
+        groups: Sequence[Group],
+        planned: Sequence[Group],
+        provenance: Provenance,
+        is_against: bool,
+    ) -> None:
+        """`groups` are all of the suite's, and `planned` are those that this run may run."""
+        self._earlier, results, runnable = earlier, _results(earlier), _names(planned)
+        # Any other failure may be the machine's doing, or come from a file that it never loaded.
+        again = {failure.name for failure in earlier.failed if failure.status != "wrong"}
+        changed, paired = set[str](), set[str]()
+        for group in groups:
+            for case in group.cases:
+                if (result := results.get(case.name)) and has_users_code(group, case):
+                    then = earlier.loaded.get(result.loaded or "")
+                    if not then or provenance.has_changed(group, case, then, case.name in runnable):
+                        changed.add(case.name)
+                # These take turns with the revision, whose samples no report keeps.
+                if is_against and case.kernel.is_users:
+                    paired.add(case.name)
+        changed |= {name for name, result in results.items() if result.out_of_date}
+        self._out_of_date = self._with_dependents(changed)
+        again = (again | self._with_dependents(paired & runnable)) & runnable
+        self.holding = results.keys() - self._out_of_date - again
+
+    def _with_dependents(self, names: set[str]) -> set[str]:
+        """A speed-up goes with its baseline."""
+        return names | {row.run_name for row in self._earlier.benchmarks if row.baseline in names}
+
+    def holding_rows(self) -> list[Row]:
+        return [row for row in self._earlier.benchmarks if row.run_name in self.holding]
+
+    def joined(self, new: Report, selected: Sequence[Group]) -> Report:
+        """The report of both runs. `selected` are the groups that passed the filter."""
+        earlier = self._earlier
+        rows = self._join(earlier.benchmarks, new.benchmarks, new)
+        failed = self._join(earlier.failed, new.failed, new)
+        results: list[Row | Failure] = [*rows, *failed]
+        context = earlier.context | new.context
+        if "incomplete" not in new.context:
+            context.pop("incomplete", None)
+        if any(result.out_of_date for result in results):
+            context["incomplete"] = True
+        if _results(earlier).keys() - _results(new).keys():
+            context["date"] = earlier.context.get("date")
+        # The context names a commit only if it is that of every result.
+        context["git_commit"] = None
+        if len(commits := {result.git_commit for result in results}) == 1:
+            context["git_commit"] = commits.pop()
+            rows = [replace(row, git_commit=UNSET) for row in rows]
+            failed = [replace(failure, git_commit=UNSET) for failure in failed]
+        looked_at = _names(selected)
+        skipped = [skip for skip in earlier.skipped if skip.name not in looked_at]
+        skipped += [skip for skip in new.skipped if skip.name not in self.holding]
+        used = {result.loaded for result in results}
+        loaded = {key: got for key, got in (earlier.loaded | new.loaded).items() if key in used}
+        return Report(context, rows, failed, skipped, new.comparison, loaded)
+
+    def _join(self, old: list[Result], added: list[Result], new: Report) -> list[Result]:
+        """Each with its commit."""
+        then, now = (report.context.get("git_commit") for report in (self._earlier, new))
+        replaced = _results(new)
+        kept = [
+            replace(
+                result,
+                git_commit=then if result.git_commit is UNSET else result.git_commit,
+                out_of_date=result.case_name in self._out_of_date or UNSET,
+            )
+            for result in old
+            if result.case_name not in replaced
+        ]
+        return kept + [replace(result, git_commit=now) for result in added]

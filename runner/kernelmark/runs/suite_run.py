@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from kernelmark.model.errors import MissingBackend, UsageError, unknown
 from kernelmark.model.kernel import UserFunction
 from kernelmark.report import files
 from kernelmark.report.context import describe_run
+from kernelmark.report.kinds import report_kind
 from kernelmark.report.model import Report, Section
 from kernelmark.report.observer import Observer
 from kernelmark.report.reading import read_report
@@ -21,11 +23,14 @@ from kernelmark.runs.against import RevisionComparison
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.group_run import Engine, GroupRun
 from kernelmark.runs.plan import Plan, make_plan, select
-from kernelmark.runs.revision import checked_out
+from kernelmark.runs.provenance import Provenance
+from kernelmark.runs.revision import Revision, checked_out
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.suite.document import Node
 from kernelmark.suite.earlier import earlier_kernels
 from kernelmark.suite.expand import Overrides, load_suites
+from kernelmark.system import scratch
+from kernelmark.worker.file_versions import is_users
 from kernelmark.worker.pool import Pool, libraries_for
 from kernelmark.worker.templates import Template
 
@@ -49,28 +54,40 @@ class Request:
 
 
 class SuiteRun:
-    """`report` holds what has finished, even after an exception."""
-
     def __init__(self, request: Request, pool: Pool) -> None:
         if request.fail_above is not None and request.against is None:
             raise UsageError("--fail-above needs --against REV, or else `bench compare`")
         if request.against is not None and request.dry_run:
             raise UsageError("--against needs times, which a dry run does not take")
         self._request, self._pool = request, pool
-        self.report = Report({})
+        self._new = Report({})  # Without what is resumed.
+        self._resumption: resuming.Resumption | None = None
+        self._builds: Builds | None = None
         self._suites = load_suites(request.suite_file, pool, request.overrides, request.document)
         self._groups = select(self._suites.groups, request.filter)
         self._earlier = read_report(request.resume) if request.resume else None
-        kernels = (case.kernel for group in self._groups for case in group.cases)
-        # What no output may replace.
-        self.sources = {kernel.file: "a kernel's file" for kernel in kernels if kernel.file}
-        self.sources[request.suite_file] = "the suite file"
-        target = request.json or request.resume
-        self.file = files.ReportFile(files.OutputFile(target, self.sources)) if target else None
+        self.kind, self.file = report_kind(request.dry_run), None
+        if target := request.json or request.resume:
+            self.file = files.ReportFile(files.OutputFile(target, self.kind, self.files_read))
         self._unsaved: list[Section] = []
+        scratch.clear_abandoned()
+
+    @property
+    def report(self) -> Report:
+        """What has finished, even after an exception."""
+        return self._resumption.joined(self._new, self._groups) if self._resumption else self._new
+
+    def files_read(self) -> dict[Path | str, str]:
+        """Those that are known so far, each with what it is. No output may replace one."""
+        built = [product.files_read for product in self._builds.products()] if self._builds else []
+        read = (path for paths in (*built, *self._pool.shared.loaded.values()) for path in paths)
+        roles: dict[Path | str, str] = {p: "a file that the run reads" for p in read if is_users(p)}
+        kernels = (case.kernel for group in self._suites.groups for case in group.cases)
+        roles |= {kernel.file: "a kernel's file" for kernel in kernels if kernel.file}
+        return roles | {self._request.suite_file: "the suite file"}
 
     def execute(self, observer: Observer) -> None:
-        request, report, pool = self._request, self.report, self._pool
+        request, new, pool = self._request, self._new, self._pool
         with contextlib.ExitStack() as stack:
             revision = None
             if request.against is not None:
@@ -79,30 +96,32 @@ class SuiteRun:
                 earlier_file = revision.then(request.suite_file)
                 if not request.document:
                     revision.kernels = earlier_kernels(earlier_file, self._groups)
-            plan = self._plan()
-            if revision:
-                report.context |= {"against": revision.title, "against_commit": revision.commit}
-            remaining = self._resume(plan) if self._earlier else plan.groups
-            report.context["incomplete"] = True
+            groups = self._plan(revision).groups
+            templates = self._start_templates(groups)
+            # Even what has been measured, since only a build can tell whether it is out of date.
+            self._builds = builds = Builds(pool, revision)
+            builds.run(groups, lambda fraction: observer.progressed(fraction, "compiling"))
+            provenance = Provenance(request.suite_file.parent, pool.shared, builds)
+            if self._earlier:
+                groups = self._resume(self._earlier, groups, provenance)
+            new.context["incomplete"] = True
             stack.callback(self._save, observer)
-            templates = self._start_templates(remaining)
-            builds, against = Builds(pool, revision), RevisionComparison(self._groups)
-            builds.run(remaining, lambda fraction: observer.progressed(fraction, "compiling"))
             # None may still be importing its libraries while a kernel is timed.
             for template in templates:
                 template.wait_until_ready()
             engine = Engine(pool, builds, request.dry_run, revision, request.fail_above)
-            self._run_groups(remaining, engine, against, observer)
+            against = RevisionComparison(self._groups)
+            self._run_groups(groups, engine, against, provenance, observer)
             # A signal could yet cut the last save short.
             self._save(observer, is_final=False)
             if revision:
-                report.comparison = against.comparison(revision.title, report, request.fail_above)
-            del report.context["incomplete"]
-        if not (report.benchmarks or report.failed):
-            reasons = dict.fromkeys(skip.message for skip in report.skipped)
+                new.comparison = against.comparison(revision.title, new, request.fail_above)
+            del new.context["incomplete"]
+        if not self.report.results():
+            reasons = dict.fromkeys(skip.message for skip in new.skipped)
             raise UsageError(f"nothing to run, since every case is skipped: {'; '.join(reasons)}")
 
-    def _plan(self) -> Plan:
+    def _plan(self, revision: Revision | None) -> Plan:
         request, pool = self._request, self._pool
         for backend in request.require:
             if backend not in BACKENDS:
@@ -115,31 +134,37 @@ class SuiteRun:
             place = group.backend if group.device is None else f"{group.backend}_{group.device}"
             facts[place] = pool.inventory(group.backend, group.device).facts
         context = describe_run(request.suite_file, self._suites.variables, facts)
-        context |= resuming.digests(self._suites.groups, pool.pin_source)
+        context["suite_digest"] = resuming.suite_digest(self._suites.groups)
         if request.dry_run:
             context["dry_run"] = True
         if taken := request.context.keys() & {*context, *_LATER_KEYS}:
             raise UsageError(f"--benchmark_context: the report has its own {min(taken)!r}")
-        self.report.context = {**context, **request.context}
-        self.report.skipped = plan.skipped
+        if revision:
+            context |= {"against": revision.title, "against_commit": revision.commit}
+        self._new.context, self._new.skipped = {**context, **request.context}, plan.skipped
+        try:
+            if self._earlier:
+                resuming.check_origin(self._earlier, self._new, self._suites.groups)
+        except ValueError as error:
+            raise UsageError(f"--resume: {request.resume} {error}") from None
+        for file in {case.kernel.file for group in plan.groups for case in group.cases}:
+            if file and file.suffix == ".py":
+                pool.pin_source(file)
         return plan
 
-    def _resume(self, plan: Plan) -> list[Group]:
-        assert self._earlier
-        try:
-            done = resuming.carry_over(self._earlier, self.report, self._suites.groups)
-        except ValueError as error:
-            raise UsageError(f"--resume: {self._request.resume} {error}") from None
-        narrowed = (group.only(lambda case: case.name not in done) for group in plan.groups)
+    def _resume(self, earlier: Report, planned: list[Group], provenance: Provenance) -> list[Group]:
+        """Gives what is left to run."""
+        self._resumption = resumption = resuming.Resumption(
+            earlier, self._suites.groups, planned, provenance, self._request.against is not None
+        )
+        narrowed = (g.only(lambda case: case.name not in resumption.holding) for g in planned)
         return [group for group in narrowed if group.cases]
 
     def _save(self, observer: Observer, is_final: bool = True) -> None:
-        try:
-            if self.file and (is_final or not self.file.is_stream):
-                self.file.save(self.saved_report())
-        finally:
-            while self._unsaved:
-                observer.finished(self._unsaved.pop(0))
+        if self.file and (is_final or not self.file.is_stream):
+            self.file.save(self.saved_report())
+        while self._unsaved:
+            observer.finished(self._unsaved.pop(0))
 
     def saved_report(self) -> Report:
         return self.report.with_aggregates_only() if self._request.aggregates_only else self.report
@@ -158,10 +183,17 @@ class SuiteRun:
         return [self._pool.prepare_template(*kind) for kind in kinds]
 
     def _run_groups(
-        self, groups: list[Group], engine: Engine, against: RevisionComparison, observer: Observer
+        self,
+        groups: list[Group],
+        engine: Engine,
+        against: RevisionComparison,
+        provenance: Provenance,
+        observer: Observer,
     ) -> None:
-        builder, report = RowBuilder(self.report.benchmarks), self.report
-        total, done = sum(map(_expected_seconds, groups)), 0.0
+        builder = RowBuilder(self._resumption.holding_rows() if self._resumption else ())
+        report, total, done = self._new, sum(map(_expected_seconds, groups)), 0.0
+        # The last group's time over its guess. A dry run or a failure takes far less than that.
+        pace = 1.0
         for group in groups:
             weight, fraction_done = _expected_seconds(group), 0.0
 
@@ -177,7 +209,8 @@ class SuiteRun:
                 observer.progressed((done + fraction_done * weight) / total, group.suite)
 
             # Now rather than while the next group is being timed.
-            self._checkpoint(observer, seconds_ahead=weight)
+            self._checkpoint(observer, seconds_ahead=weight * min(pace, 1))
+            start = time.monotonic()
             self._pool.shared.on_wait = on_progress
             run = GroupRun(group, engine, on_progress)
             try:
@@ -186,8 +219,8 @@ class SuiteRun:
                 outcome = run.present
                 model = self._pool.inventory(group.backend, group.device).facts["model"]
                 rows = builder.rows(group, outcome.measurements, model)
-                report.benchmarks += rows
-                report.failed += outcome.failed
+                report.benchmarks += provenance.record(group, rows, report)
+                report.failed += provenance.record(group, outcome.failed, report)
                 report.skipped += outcome.skipped
                 if rows or outcome.failed:
                     section = Section(
@@ -196,7 +229,7 @@ class SuiteRun:
                     self._unsaved.append(section)
             if engine.revision:
                 against.add(run.earlier, outcome)
-            done += weight
+            done, pace = done + weight, (time.monotonic() - start) / weight
 
 
 def _expected_seconds(group: Group) -> float:

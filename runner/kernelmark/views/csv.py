@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from kernelmark.report.model import Change, Report, Row
+from kernelmark.views import units
 from kernelmark.views.document import Document
 
 _GOOGLE_COLUMNS = (
     *("name", "iterations", "real_time", "cpu_time", "time_unit", "bytes_per_second"),
     *("items_per_second", "label", "error_occurred", "error_message"),
 )
-_LEFT_OUT = ("params", "defines", "family_index", "per_family_instance_index")
+_LEFT_OUT = ("params", "defines", "family_index", "per_family_instance_index", "loaded")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -22,12 +23,11 @@ def _field(value: object) -> object:
         return str(value).lower()
     if isinstance(value, list):
         value = "; ".join(value)
+    if not isinstance(value, str):
+        return value
+    text = units.printable(value)
     # A spreadsheet would run it as a formula.
-    if isinstance(value, str) and (
-        value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r")
-    ):
-        return f"'{value}"
-    return value
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def as_csv(columns: Sequence[str], records: Sequence[Mapping[str, object]]) -> str:

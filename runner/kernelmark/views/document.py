@@ -45,8 +45,9 @@ class Document:
 
     def result_sheets(self) -> Iterator[Sheet]:
         if len(self.reports) == 1:
-            for section in sections_of(self.reports[0][1].headlines()):
-                yield sheets.section_sheet(section, self.time_unit)
+            report = self.reports[0][1]
+            for section in sections_of(report.headlines()):
+                yield sheets.section_sheet(section, self.time_unit, report.is_dry_run)
             return
         rows = self.tagged_rows()
         tag_of = {id(row): tag for tag, row in rows}

@@ -18,8 +18,8 @@ _SECONDS_BETWEEN_LOG_LINES = 10.0
 
 
 class LiveView(Observer):
-    def __init__(self, results: Console, time_unit: str | None) -> None:
-        self._results, self._time_unit = results, time_unit
+    def __init__(self, results: Console, time_unit: str | None, is_dry_run: bool) -> None:
+        self._results, self._time_unit, self._is_dry_run = results, time_unit, is_dry_run
         self._console = results_console(is_stderr=True)
         # No thread of its own: it would take a core from the kernels.
         self._bar = Progress(
@@ -70,5 +70,5 @@ class LiveView(Observer):
 
     def finished(self, section: Section) -> None:
         self._hide_bar()
-        print_sheet(self._results, section_sheet(section, self._time_unit))
+        print_sheet(self._results, section_sheet(section, self._time_unit, self._is_dry_run))
         self._results.print()

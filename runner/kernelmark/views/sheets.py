@@ -128,7 +128,8 @@ def _sheet_for(section: Section, headings: Sequence[str]) -> Sheet:
 
 
 def _fastest(rows: Sequence[Row]) -> Row | None:
-    accurate = [row for row in rows if not row.inaccurate and row.relative_error is not None]
+    checked = (row for row in rows if row.relative_error is not None and not row.out_of_date)
+    accurate = [row for row in checked if not row.inaccurate]
     return min(accurate, key=lambda row: row.real_time) if accurate and len(rows) > 1 else None
 
 
@@ -146,9 +147,11 @@ def _inaccuracies(rows: Sequence[Row]) -> Iterator[str]:
             yield text
 
 
-def section_sheet(section: Section, unit: str | None = None) -> Sheet:
+def section_sheet(section: Section, unit: str | None = None, is_dry_run: bool = False) -> Sheet:
     rows = [row for row in section.rows if row.is_headline]
-    sheet, marks, fastest = _sheet_for(section, ("Kernel", "Thr")), _Marks(rows), _fastest(rows)
+    sheet, marks = _sheet_for(section, ("Kernel", "Thr")), _Marks(rows)
+    # One call cannot tell which kernel is the fastest.
+    fastest = None if is_dry_run else _fastest(rows)
     for row in rows:
         name = Cell(label(row) + marks.mark("*", row is fastest) + marks.note(row))
         cells = [name, Cell(str(row.threads), row.threads), *_figures(row, marks, unit)]
@@ -197,15 +200,23 @@ def _skip_remarks(skipped: Sequence[Skip]) -> Iterator[tuple[str, Tone]]:
 def _origin(report: Report) -> str:
     context = report.context
     models = dict.fromkeys(str(value) for key, value in context.items() if key.endswith("_model"))
-    commit = str(context.get("git_commit") or "")
-    short = commit and f"commit {commit[:12]}{'-dirty' * commit.endswith('-dirty')}"
-    parts = (*models, context.get("host_name"), short, context.get("date"))
+    given = (context.get("git_commit"), *(result.git_commit for result in report.results()))
+    commits = dict.fromkeys(map(str, filter(None, given)))
+    short = (f"commit {commit[:12]}{'-dirty' * commit.endswith('-dirty')}" for commit in commits)
+    parts = (*models, context.get("host_name"), *short, context.get("date"))
     return ", ".join(str(part) for part in (*parts, "dry run" * report.is_dry_run) if part)
 
 
 def summary_sheet(title: str, report: Report, has_causes: bool = True) -> Sheet:
     """What did not pass, and the tally. Causes may have been shown already."""
     sheet = Sheet(title, _origin(report), remarks=list(_skip_remarks(report.skipped)))
+    if stale := {r.case_name: r.kernel for r in report.results() if r.out_of_date}:
+        text = (
+            f"Out of date: {units.count(len(stale), 'case')} of "
+            f"{', '.join(dict.fromkeys(stale.values()))}, whose code or baseline has changed; "
+            "--resume without --filter measures what is out of date"
+        )
+        sheet.remarks.append((text, "bad"))
     for failure in report.failed:
         cause = f": {failure.message}" * has_causes
         sheet.remarks.append((f"{failure.status.upper()} {failure.name}{cause}", "bad"))

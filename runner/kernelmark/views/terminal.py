@@ -1,6 +1,5 @@
 """Tables that fit 80 columns and need no colour to be read."""
 
-import os
 from collections.abc import Iterator
 
 from rich import box
@@ -28,17 +27,10 @@ _STYLES: dict[Tone, str] = {
 _NARROWEST_NAME = 12
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """Nobody is reading any more, but the run and its report go on."""
-        self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
-
-
 def results_console(has_colour: bool | None = None, is_stderr: bool = False) -> Console:
     if has_colour is None:
-        return _Console(highlight=False, stderr=is_stderr)
-    return _Console(
+        return Console(highlight=False, stderr=is_stderr)
+    return Console(
         highlight=False,
         stderr=is_stderr,
         no_color=not has_colour,

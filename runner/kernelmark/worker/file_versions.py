@@ -2,6 +2,7 @@
 
 The supervisor collects the version that any worker reads first, and tells the others. Python source
 is then served from that copy. A library or a data file cannot be, so a later change fails the case.
+Each worker also reports all that it has loaded, so that a later run can tell what is out of date.
 """
 
 from __future__ import annotations
@@ -22,30 +23,23 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-import xxhash
-
 from kernelmark.model.errors import CaseFailed
-from kernelmark.system import installed
+from kernelmark.system import digests, installed
 
 # By path: the content of Python source, a digest of any other file, or None if a kernel writes it.
 Versions = dict[str, bytes | str | None]
+# By path: the digest that the file had, as `digest` gives it.
+Loaded = dict[str, str]
 
-_MOST_HASHED_BYTES = 64 << 20
-_SYSTEM_FOLDERS = (
-    "/dev",
-    "/etc",
-    "/lib",
-    "/lib64",
-    "/proc",
-    "/run",
-    "/sys",
-    "/usr/lib",
-    "/var/lib",
-)
+_SYSTEM_FOLDERS = ("/etc", "/lib", "/lib64", "/proc", "/sys", "/usr/lib", "/usr/lib64")
 _LIBRARY = re.compile(rb" r-xp [^/\n]*(/.*)")  # In a line of /proc/self/maps.
+_COMPILER_CACHE = re.compile(r"/(\.cupy|\.nv|\.triton|__pycache__|torchinductor_[^/]*)/")
 
 _known: Versions = {}
 _new: Versions = {}
+_noted: set[str] = set()
+_loaded: Loaded = {}
+_template_modules: set[str] = set()
 _is_loading = False
 _open = io.open
 
@@ -54,9 +48,10 @@ def adopt(versions: Versions) -> None:
     _known.update(versions)
 
 
-def take_new() -> Versions:
-    taken = _new.copy()
+def take_new() -> tuple[Versions, Loaded]:
+    taken = _new.copy(), _loaded.copy()
     _new.clear()
+    _loaded.clear()
     return taken
 
 
@@ -71,9 +66,26 @@ def _cache_folder() -> str:
     return f"{installed.cache_folder()}/"
 
 
-def _is_users(path: str) -> bool:
-    is_installed = path.startswith(system_folders()) or "-packages/" in path
+def _is_in_package(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
+def is_users(path: str) -> bool:
+    is_installed = path.startswith(system_folders()) or _is_in_package(path)
     return not (is_installed or path.startswith(_cache_folder()))
+
+
+def digest(path: str) -> str:
+    """A package's top file stands for all of it, since installing it again gives a new time."""
+    with contextlib.suppress(OSError):
+        return digests.of_status(path) if _is_in_package(path) else digests.of_file(path)
+    return digests.MISSING
+
+
+def _note_loaded(path: str, known_digest: str | None = None) -> None:
+    if path not in _noted:
+        _noted.add(path)
+        _loaded[path] = known_digest or digest(path)
 
 
 def source_of(path: str) -> bytes:
@@ -83,21 +95,16 @@ def source_of(path: str) -> bytes:
         # A module that a kernel generates is whatever it was last written as.
         if _known.get(path, "") is not None:
             _known[path] = _new[path] = source
+    _note_loaded(path, digests.of_bytes(source))
     return source
-
-
-def _digest(path: str) -> str:
-    if (status := Path(path).stat()).st_size > _MOST_HASHED_BYTES:
-        return f"{status.st_size} bytes at {status.st_mtime_ns}"
-    with _open(path, "rb") as file:
-        return xxhash.xxh3_128_hexdigest(file.read())
 
 
 def _check_unchanged(path: str) -> None:
     if isinstance(first := _known.get(path, ""), str) and Path(path).is_file():
+        _note_loaded(path, present := digest(path))
         if not first:
-            _known[path] = _new[path] = _digest(path)
-        elif first != _digest(path):
+            _known[path] = _new[path] = present
+        elif first != present:
             raise CaseFailed("error", changed_message(path))
 
 
@@ -109,8 +116,23 @@ def check_libraries() -> None:
     """Of those that are loaded. Raises CaseFailed."""
     with _open("/proc/self/maps", "rb") as maps:
         paths = set(map(os.fsdecode, _LIBRARY.findall(maps.read())))
-    for path in filter(_is_users, paths):
+    for path in filter(is_users, paths):
         _check_unchanged(path)
+    _note_packages()
+
+
+def _note_packages() -> None:
+    """Those that users' code has imported. The report has the versions of the template's."""
+    for name in sys.modules.keys() - _template_modules if _template_modules else ():
+        if not _file_of(name.rpartition(".")[0]) and _is_in_package(file := _file_of(name)):
+            _note_loaded(file)
+
+
+def _file_of(module: str) -> str:
+    # Asking in the usual way would make a lazy module load.
+    with contextlib.suppress(AttributeError, KeyError):
+        return str(object.__getattribute__(sys.modules[module], "__file__") or "")
+    return ""
 
 
 @contextlib.contextmanager
@@ -124,15 +146,25 @@ def loading() -> Iterator[None]:
         _is_loading = False
 
 
+def _note_read(path: str) -> None:
+    """Under the name that was given, since a link may lead elsewhere next time."""
+    if _is_loading and is_users(real := os.path.realpath(path)):
+        _check_unchanged(real)
+    if path not in _noted and is_users(path) and not _COMPILER_CACHE.search(path):
+        _note_loaded(path)
+
+
+def _note_written(path: str) -> None:
+    if _known.get(path, "") is not None and is_users(path):
+        _known[path] = _new[path] = None
+
+
 def _watched_open(file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
-    writes = not set(mode) <= set("rbt")
-    if (writes or _is_loading) and not isinstance(file, int):
-        path = os.path.realpath(os.fsdecode(file))
-        if not writes:
-            if _is_users(path):
-                _check_unchanged(path)
-        elif _known.get(path, "") is not None and _is_users(path):
-            _known[path] = _new[path] = None
+    if not isinstance(file, int):
+        if set(mode) <= set("rbt"):
+            _note_read(os.path.abspath(os.fsdecode(file)))  # noqa: PTH100
+        else:
+            _note_written(os.path.realpath(os.fsdecode(file)))
     return _open(file, mode, *arguments, **options)
 
 
@@ -147,10 +179,11 @@ def _has_fresh_bytecode(path: str, source: bytes) -> bool:
 @functools.cache
 def install() -> None:
     """Before any user's code is imported."""
+    _template_modules.update(sys.modules)
     usual_get_code = importlib.machinery.SourceFileLoader.get_code
 
     def get_code(loader: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
-        if not _is_users(path := os.path.realpath(loader.path)):
+        if not is_users(path := os.path.realpath(loader.path)):
             return usual_get_code(loader, name)
         source = source_of(path)
         # Triton and tracebacks read the source through this. With no time, it is never read again.

@@ -23,7 +23,7 @@ from kernelmark.ops.reference import Reference, ReferenceOperation, describing
 from kernelmark.system import machine
 from kernelmark.verify.judge import Accuracy
 from kernelmark.verify.verifier import Verifier
-from kernelmark.worker import user_code
+from kernelmark.worker import file_versions, user_code
 from kernelmark.worker.serving import Server
 
 
@@ -77,7 +77,8 @@ class JudgeServer(Server):
         key = (spec.definition, spec.params, seed)
         if self._loaded is None or self._loaded[0] != key:
             self._loaded = None
-            with _core.FloatingPointGuard():
+            file_versions.install()
+            with _core.FloatingPointGuard(), file_versions.loading():
                 self._loaded = key, describing.load_reference(*key, user_code.resolve)
         return self._loaded[1]
 
@@ -95,6 +96,7 @@ class JudgeServer(Server):
 
     def allocate(self, spec: OperationSpec, ring: Ring, seed: int) -> dict[str, Any]:
         """Gives the handles by which kernels' workers attach the buffers."""
+        self._is_users = bool(spec.users_code)
         self._compute = self._backend.compute(seed)
         self._is_bounded = bool(spec.users_code) and self._backend.is_judged_on_host
         self._op: Operation
@@ -133,6 +135,8 @@ class JudgeServer(Server):
         self._dataset_name = dataset or op.dataset_name
         with self._reference():
             self._verifier = Verifier(op, self._buffers, self._compute)
+        if self._is_users:
+            file_versions.check_libraries()
         return self._verifier.inputs_fingerprint
 
     def repair(self) -> str | None:

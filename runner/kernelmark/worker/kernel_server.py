@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ class Isolation:
     variables: Mapping[str, str]
     # For a kernel of an earlier revision: the repository, and the copy that stands in for it.
     trees: tuple[Path, Path] | None = None
+    owner: Hashable = None  # The kernel's `place`.
 
 
 class Called(NamedTuple):

@@ -72,12 +72,10 @@ class Pool:
     def __exit__(self, *exception: object) -> None:
         close_all(list(self.shared.live))
 
-    def pin_source(self, path: Path) -> bytes:
+    def pin_source(self, path: Path) -> None:
         """Makes the file's present content the one that the whole run uses."""
         if str(path) not in self.shared.versions:
             self.shared.note_version(str(path), path.read_bytes())
-        source = self.shared.versions[str(path)]
-        return source if isinstance(source, bytes) else path.read_bytes()
 
     def cpu_seconds(self) -> float:
         """Of the supervisor and all its workers so far."""
@@ -99,7 +97,8 @@ class Pool:
         isolation: Isolation | None,
     ) -> Worker[KernelServer]:
         server, variables = KernelServer(backend, device, isolation), variables_for(backend, device)
-        return Worker(server, self.shared, variables, _with_own(backend, libraries))
+        owner = isolation and isolation.owner
+        return Worker(server, self.shared, variables, _with_own(backend, libraries), owner)
 
     def built_in_worker(self, backend: str, device: int | None) -> Worker[KernelServer]:
         if not ((worker := self._built_in.get((backend, device))) and worker.is_alive):
@@ -116,7 +115,7 @@ class Pool:
             close_all([old for key, old in self._judges.items() if symbol and key[2]])
             own = _modules(symbol.arrays) if isinstance(symbol, Definition) else ()
             variables, libraries = variables_for(backend, device), _with_own(backend, own)
-            worker = Worker(JudgeServer(backend, device), self.shared, variables, libraries)
+            worker = Worker(JudgeServer(backend, device), self.shared, variables, libraries, symbol)
             self._judges[backend, device, symbol] = worker
         return worker
 

@@ -8,7 +8,7 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
@@ -16,7 +16,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 from kernelmark.model.errors import CaseFailed
 from kernelmark.system import machine
 from kernelmark.worker import templates
-from kernelmark.worker.file_versions import changed_message
+from kernelmark.worker.file_versions import Loaded, Versions, changed_message
 from kernelmark.worker.serving import Reply, Request, Server, Start
 
 ServerType = TypeVar("ServerType", bound=Server)
@@ -32,8 +32,10 @@ class Shared:
 
     def __init__(self) -> None:
         self.folder = Path.cwd()
-        self.versions: dict[str, bytes | str | None] = {}
+        self.versions: Versions = {}
         self.version_log: list[str] = []  # Paths, in the order in which they were noted.
+        # By the `place` of a user's kernel, or the symbol of a user's operation.
+        self.loaded: dict[Hashable, Loaded] = {}
         self.live: set[Worker[Any]] = set()
         self.running: set[Worker[Any]] = set()
         self.ended_cpu_seconds = 0.0
@@ -58,7 +60,10 @@ class Worker(Generic[ServerType]):
         shared: Shared,
         variables: Mapping[str, str],
         libraries: Sequence[str],
+        owner: Hashable = None,
     ) -> None:
+        """`owner` is the key of `shared.loaded` for the user's code that it will run."""
+        self._loaded = shared.loaded.setdefault(owner, {})
         self._shared, self._versions_sent = shared, 0
         self._template = templates.template_for(variables, libraries)
         ours, theirs = socket.socketpair()
@@ -122,6 +127,9 @@ class Worker(Generic[ServerType]):
         reply = self._receive(timeout)
         if not reply.is_usable:
             self.close()
+        for path, digest in reply.newly_loaded.items():
+            # If it has changed meanwhile, the first digest makes a later run see that.
+            self._loaded.setdefault(path, digest)
         for path, version in reply.new_versions.items():
             self._shared.note_version(path, version)
         if reply.error:

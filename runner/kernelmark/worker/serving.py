@@ -15,7 +15,7 @@ import numpy as np
 
 from kernelmark.model.errors import CaseFailed, Unavailable
 from kernelmark.worker import file_versions, user_code
-from kernelmark.worker.file_versions import Versions
+from kernelmark.worker.file_versions import Loaded, Versions
 
 
 class Server:
@@ -44,6 +44,7 @@ class Reply(NamedTuple):
     error: CaseFailed | Unavailable | None
     is_usable: bool
     new_versions: Versions
+    newly_loaded: Loaded
 
 
 def _handle(server: Server, request: Request) -> Reply:
@@ -51,13 +52,13 @@ def _handle(server: Server, request: Request) -> Reply:
     error: CaseFailed | Unavailable
     try:
         value = getattr(server, request.method)(*request.arguments)
-        return Reply(value, None, True, file_versions.take_new())
+        return Reply(value, None, True, *file_versions.take_new())
     except (CaseFailed, Unavailable) as raised:
         error = raised.with_traceback(None)
     except BaseException as raised:
         # As text, since the supervisor must not import the class of a user's exception.
         error = CaseFailed("error", user_code.describe_error(raised))
-    return Reply(None, error, server.is_usable(), file_versions.take_new())
+    return Reply(None, error, server.is_usable(), *file_versions.take_new())
 
 
 def serve(connection: Connection) -> None:

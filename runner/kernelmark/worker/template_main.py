@@ -14,7 +14,7 @@ from typing import NoReturn
 from kernelmark import _core
 from kernelmark.backends.cpu.backend import CpuBackend
 from kernelmark.backends.cpu.thread_pools import blas_controller
-from kernelmark.system import machine
+from kernelmark.system import machine, streams
 from kernelmark.worker import file_versions, judge_server, kernel_server, serving  # noqa: F401
 
 
@@ -67,6 +67,8 @@ def _answer_requests(control: socket.socket, workers: set[int]) -> None:
 
 def main() -> NoReturn:
     control = socket.socket(fileno=int(sys.argv[1]))
+    # A kernel that prints must not fail because nobody is reading.
+    streams.outlive_readers()
     for library in ("numpy.random", *sys.argv[2:]):
         # The worker that needs it will try again, and report the failure.
         with contextlib.suppress(Exception):
