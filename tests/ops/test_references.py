@@ -55,7 +55,8 @@ def drops_last(x): return x[:-1].sum()
 def noise(x): return (x - x.mean()).sum(keepdims=True) * np.ones(100, x.dtype)
 def zeros(x): return np.zeros(100, x.dtype)
 
-def make(rows): return {"eps": 0.5, "x": np.random.rand(rows, 8).astype("f4"), "w": np.ones(8, "f4")}
+def make(rows):
+    return {"eps": 0.5, "x": np.random.rand(rows, 8).astype("f4"), "w": np.ones(8, "f4")}
 def relu_of_positives(x, w, eps): return norm(abs(x), w, eps)
 def ignores_w(x, w, eps): return norm(x, 1, eps)
 
@@ -226,7 +227,8 @@ def test_safetensors_in_bfloat16(project):
 )
 def test_bad_input_gets_one_message_with_its_line(project, reference, inputs, words):
     project.write("k.py", CODE)
-    text = f"suites:\n  s:\n    reference: k.py:{reference}\n    params: {{rows: 3}}\n    inputs: {inputs}\n"
+    keys = (f"reference: k.py:{reference}", "params: {rows: 3}", f"inputs: {inputs}")
+    text = "suites:\n  s:\n" + "".join(f"    {key}\n" for key in keys)
     with pytest.raises(kernelmark.UsageError, match=words):
         kernelmark.run(project.write("s.yaml", text))
 

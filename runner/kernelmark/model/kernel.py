@@ -135,7 +135,7 @@ class Kernel:
         return self.code.path if isinstance(self.code, UserSource) else None
 
     @property
-    def place(self) -> Symbol | Path | None:
+    def place(self) -> Function | Path | None:
         """Where a user's kernel is, which the variants of one entry have in common."""
         return self.code.symbol if isinstance(self.code, UserFunction) else self.file
 

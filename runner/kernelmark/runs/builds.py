@@ -95,7 +95,7 @@ class Builds:
 
     def product(self, source: UserSource, group: Group) -> Product | None:
         """Of the working tree, if it was built."""
-        result = self._results.get(_Job(source, group.backend, group.device, False))
+        result = self._results.get(_Job.of(source, group, is_earlier=False))
         return result if isinstance(result, Product) else None
 
     def compiled(self, source: UserSource, group: Group, is_earlier: bool) -> Compiled:

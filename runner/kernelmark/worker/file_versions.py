@@ -139,11 +139,11 @@ def _file_of(module: str) -> str:
 def loading() -> Iterator[None]:
     """Files that are read in here are part of the kernel, such as CUDA source for CuPy."""
     global _is_loading
-    _is_loading = True
+    before, _is_loading = _is_loading, True
     try:
         yield
     finally:
-        _is_loading = False
+        _is_loading = before
 
 
 def _note_read(path: str) -> None:
