@@ -73,8 +73,8 @@ def attached(backend):
 def test_the_judge_sees_the_devices_result_and_no_transfer_is_timed():
     server, verifier = attached(backend := SecondMemory())
     server.load(0, Native("sum", "exact"), 1, None)
-    server.call(0, POISON_BEFORE)
-    assert verifier.judge("exact", POISON_BEFORE).relative_error == 0
+    called = server.call(0, POISON_BEFORE)
+    assert verifier.judge("exact", POISON_BEFORE, called.snapshot).relative_error == 0
     assert server.take_turn(0, 5, 0, is_watched=True)[0].calls == 5
     after_start = {backend.events[i + 1] for i, e in enumerate(backend.events) if e == "start"}
     assert after_start == {"wait"}

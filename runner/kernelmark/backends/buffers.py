@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from kernelmark.backends import snapshots
 from kernelmark.backends.memory import Memory
 from kernelmark.model import dtypes
 from kernelmark.model.formats import Array
@@ -88,6 +89,11 @@ class Buffer:
         return {"past the end": after, "before the start": (self.arena[:_GUARD_BYTES],)}
 
 
+def spare_inputs(signature: Signature, ring: Ring) -> tuple[Signature, Ring]:
+    """The layout of one further copy of the inputs."""
+    return Signature(signature.inputs), replace(ring, slots=1)
+
+
 class Buffers:
     def __init__(
         self,
@@ -143,6 +149,14 @@ class Buffers:
 
     def fingerprint_outputs(self) -> object:
         return tuple(self.memory.fingerprint(buffer.slots[-1]) for buffer in self.outputs.values())
+
+    def snapshot_outputs(self) -> list[bytes]:
+        return [snapshots.snapshot(b.bytes(self.checked_slot)) for b in self.outputs.values()]
+
+    def copy_inputs_from(self, other: Buffers) -> None:
+        """Between their checked slots."""
+        for name, buffer in self.inputs.items():
+            buffer.contents[-1] = other.inputs[name].contents[-1]
 
     def upload(self) -> None:
         for buffer in self._buffers.values():

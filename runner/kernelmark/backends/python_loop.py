@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from kernelmark import _core
+from kernelmark.backends import snapshots
 from kernelmark.backends.buffers import Buffers
 from kernelmark.backends.timer import Sample
 from kernelmark.model import dtypes
@@ -186,20 +187,22 @@ class PythonLoop:
                 raise Mismatch(
                     f"returned the shape {list(shape)}, where {list(wanted.shape)} is expected"
                 )
-            target[...] = _as_type(buffers.memory.xp, value, wanted.dtype_name).reshape(
-                target.shape
-            )
+            array = libraries.as_array(buffers.memory.xp, value)
+            first_seen = snapshots.snapshot(array)
+            target[...] = _as_type(value, array, wanted.dtype_name).reshape(target.shape)
+            if snapshots.snapshot(array) != first_seen:
+                raise Mismatch(snapshots.WROTE_LATE)
         given = zip(
             self._convention.positional, self._kept.get(buffers.checked_slot, ()), strict=False
         )
         return next((a for a, value in given if isinstance(a, str) and value is result), None)
 
 
-def _as_type(xp: Any, value: Any, wanted: str) -> Array:
+def _as_type(value: Any, array: Array, wanted: str) -> Array:
     """Another precision of the same kind will do, since the values are what is judged."""
     found = dtypes.name_of(value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype)
-    array = libraries.as_array(xp, value)
-    if found == wanted or (xp is not np and found == f"uint{8 * dtypes.item_bytes(wanted)}"):
+    holds_codes = libraries.library_of(array) == "cupy" and not dtypes.is_numpys_own(wanted)
+    if found == wanted or (holds_codes and found == f"uint{8 * dtypes.item_bytes(wanted)}"):
         return array
     if dtypes.kind_of(found) != dtypes.kind_of(wanted) and libraries.library_of(value):
         raise Mismatch(f"returned {found}, where {wanted} is expected")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
+from typing import TypeVar
 
 from kernelmark.backends.timer import Sample
 from kernelmark.measure.contender import Contender
@@ -13,6 +15,8 @@ from kernelmark.worker.kernel_server import Called, KernelServer
 from kernelmark.worker.loading import Loadable
 from kernelmark.worker.pool import SET_UP_SECONDS
 from kernelmark.worker.process import Worker
+
+Result = TypeVar("Result")
 
 _keys = itertools.count()
 
@@ -27,6 +31,7 @@ class KernelContender(Contender):
         self._in_place: str | None = None
         # Whether the data is checked for damage after each of its turns.
         self.is_watched = False
+        self.after_turn: Callable[[], None] = lambda: None  # It may raise CaseFailed.
         self._workers, self._code, self._key = workers, code, next(_keys)
         self._timeout = workers.group.settings.timeout
         self._loaded_in: set[Worker[KernelServer]] = set()
@@ -50,23 +55,29 @@ class KernelContender(Contender):
             self._loaded_in.add(worker)
         return worker
 
-    def call(self, poison: int | None) -> Called:
-        """One call for the judge to look at; or without `poison`, a plain one to be timed."""
+    def _ask(self, method: Callable[..., Result], *arguments: object) -> Result:
         try:
-            return self.worker().call(self._timeout, KernelServer.call, self._key, poison)
+            return self.worker().call(self._timeout, method, self._key, *arguments)
         except CaseFailed:
             self._workers.clean_up_after_failure()
             raise
 
+    def call(self, poison: int | None) -> Called:
+        """One call for the judge to look at; or without `poison`, a plain one to be timed."""
+        return self._ask(KernelServer.call, poison)
+
+    def call_repeatedly(self, poison: int, seconds: float) -> Called:
+        return self._ask(KernelServer.call_repeatedly, poison, seconds)
+
+    def call_on_new_data(self, poison: int) -> tuple[float, Called]:
+        return self._ask(KernelServer.call_on_new_data, poison, self._workers.spares)
+
     def run(self, calls: int) -> Sample:
-        workers, turn = self._workers, KernelServer.take_turn
-        try:
-            sample, workers.next_slot = self.worker().call(
-                self._timeout, turn, self._key, calls, workers.next_slot, self.is_watched
-            )
-        except CaseFailed:
-            workers.clean_up_after_failure()
-            raise
+        workers = self._workers
+        sample, workers.next_slot = self._ask(
+            KernelServer.take_turn, calls, workers.next_slot, self.is_watched
+        )
+        self.after_turn()
         return sample
 
 

@@ -128,6 +128,10 @@ class Kernel:
         return not isinstance(self.code, Native | Peer)
 
     @property
+    def is_reference(self) -> bool:
+        return isinstance(self.code, UserFunction) and self.code.is_reference
+
+    @property
     def file(self) -> Path | None:
         """The user's file that the suite names for it."""
         if isinstance(self.code, UserFunction):

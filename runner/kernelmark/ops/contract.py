@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from kernelmark.model.formats import Array
 from kernelmark.model.kernel import Kernel
 from kernelmark.model.signature import Constant, Nested, Scalar, Scaled, Signature, Tensor
 from kernelmark.model.values import Value
+from kernelmark.ops import random_data
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.expected import Expected
 
@@ -32,6 +34,8 @@ class Operation(ABC):
     returns_number: ClassVar[bool] = False
     # Kernels overwrite the first input with the first output, which has its type and shape.
     in_place: ClassVar[bool] = False
+    # As another dataset: whether a large error on it, within the bound, makes a row inaccurate.
+    shows_accuracy: ClassVar[bool] = False
 
     @property
     def dataset_name(self) -> str | None:
@@ -59,6 +63,20 @@ class Operation(ABC):
     def other_datasets(self) -> Mapping[str, Operation]:
         """More data for the same call, by name. It shows faults that this data hides."""
         return {}
+
+    def redrawn(self) -> Operation:
+        """What, with another seed, gives new data of the same kind."""
+        return self
+
+    def free_inputs(self) -> Sequence[bool]:
+        """Which inputs stay valid when one element takes the value of another."""
+        return ()
+
+    def change_a_few(self, inputs: Sequence[Array], compute: Compute) -> None:
+        """After `fill`. A result that is kept by a sample of the data then goes stale."""
+        for array in itertools.compress(inputs, self.free_inputs()):
+            if array is not None and array.size > 1:
+                random_data.change_a_few(array, compute.seed)
 
     def as_a(self, variant: type[Operation]) -> Operation:
         """That class of operation, with these parameters."""

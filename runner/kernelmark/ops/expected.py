@@ -1,5 +1,7 @@
 """What an operation says its outputs must be. The judge holds every kernel to it."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,6 +17,8 @@ class Within:
     """Each element lies this near the exact one, with the output's rounding included."""
 
     bound: Array | float
+    # What may still admit a result that is not, where the bound was not made for the data.
+    otherwise: Callable[[], Derived] | None = None
 
 
 @dataclass(frozen=True)

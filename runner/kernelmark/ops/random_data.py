@@ -16,6 +16,8 @@ from kernelmark.ops.numbers import encoded, values_per_item
 # Takes the array library, a generator, the flat indices to make values for, and a row's length.
 Draw = Callable[[Any, Any, slice, int], Array]
 
+_FEW = 12
+
 
 def normal(xp: Any, rng: Any, span: slice, width: int) -> Array:
     return rng.standard_normal(span.stop - span.start)
@@ -53,6 +55,17 @@ FLOAT_KINDS: dict[str, Draw] = {
 }
 
 
+def resampled(values: Array) -> Draw:
+    """Values picked from these, but for zeros, which are often a pattern to be kept."""
+    flat = values.reshape(-1).real
+    pool = flat[flat != 0] if flat.any() else flat
+
+    def draw(xp: Any, rng: Any, span: slice, width: int) -> Array:
+        return pool[(rng.random(span.stop - span.start) * len(pool)).astype(np.int64)]
+
+    return draw
+
+
 def any_bits(dtype_name: str) -> Draw:
     """Integers from the whole range of the type."""
 
@@ -80,3 +93,12 @@ def write(array: Array, dtype_name: str, draw: Draw, compute: Compute, stream: i
         flat[span] = encoded(values, dtype_name)
 
     compute.generate(write_span, compute.spans(flat.size), stream)
+
+
+def change_a_few(array: Array, seed: int) -> None:
+    """Gives some elements, none of them near an end, the values of others."""
+    rng, size = np.random.default_rng(seed), array.size
+    targets = rng.integers(size // 3, size - size // 3, _FEW)
+    for target, source in zip(targets, rng.integers(0, size, _FEW), strict=True):
+        to, of = (tuple(map(int, np.unravel_index(at, array.shape))) for at in (target, source))
+        array[to] = array[of]

@@ -17,7 +17,9 @@ from kernelmark.runs.revision import Revision
 from kernelmark.system import installed, machine
 from kernelmark.verify import guards
 from kernelmark.verify.judge import Accuracy
+from kernelmark.verify.verifier import POISON_AFTER
 from kernelmark.worker.group_workers import GroupWorkers, Home
+from kernelmark.worker.judge_server import OtherDataset
 from kernelmark.worker.kernel_server import Called, Isolation
 from kernelmark.worker.pool import libraries_for
 
@@ -52,6 +54,7 @@ class CaseRun:
     accuracy: Accuracy = field(default_factory=lambda: Accuracy(is_proof=False))
     repetitions: list[Repetition] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     last_call: Called | None = None
 
     @classmethod
@@ -75,12 +78,14 @@ class CaseRun:
     def is_passing(self) -> bool:
         return not self.contender.error
 
-    def check(self, poison: int, is_timed_data: bool = True) -> None:
+    def check(self, poison: int, other: OtherDataset | None = None) -> None:
         """Calls the kernel once, and has the judge look at what it did."""
         is_first = not self.last_call
         try:
             self.last_call = self.contender.call(poison)
-            accuracy = self.workers.judge(self.case.kernel.rounding, poison)
+            accuracy = self.workers.judge(
+                self.case.kernel.rounding, poison, self.last_call.snapshot
+            )
         except (CaseFailed, Unavailable) as error:
             if is_first and self._turns_out_to_work_in_place(error):
                 self.check(poison)
@@ -88,15 +93,23 @@ class CaseRun:
                 self.contender.error = error
             return
         tolerance, error_found = self.workers.group.settings.tolerance, accuracy.relative_error
-        if not is_timed_data:
+        if other:
             # The row's error is that of the data that it was timed on.
-            counts = accuracy.bits_lost > 0
+            counts = accuracy.bits_lost > 0 or (other.shows_accuracy and accuracy.inaccurate)
             accuracy = replace(accuracy, relative_error=0.0, inaccurate=counts)
         elif tolerance is not None and error_found > tolerance:
             self.contender.error = Mismatch(
                 f"relative error {error_found:.3g} is above the tolerance"
             )
         self.accuracy = self.accuracy.worst(accuracy)
+
+    def spot_check(self, seconds: float) -> None:
+        """Checks calls in the midst of the timing, of which only some may be wrong.
+
+        Raises CaseFailed.
+        """
+        called = self.contender.call_repeatedly(POISON_AFTER, seconds)
+        self.workers.judge_outputs(self.case.kernel.rounding, POISON_AFTER, called.snapshot)
 
     def _turns_out_to_work_in_place(self, error: Exception) -> bool:
         """Against a reference function, a kernel may change an input and return it."""
@@ -111,6 +124,7 @@ class CaseRun:
 
     def measurement(self) -> Measurement:
         notes = [self.last_call.note] if self.last_call and self.last_call.note else []
+        notes += self.notes
         if self.case.threads > machine.max_threads():
             notes.append(f"more threads than the {machine.max_threads()} CPUs")
         accuracy, is_verified = self.accuracy, self.workers.group.op.is_verified

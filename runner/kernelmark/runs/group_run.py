@@ -13,7 +13,7 @@ from kernelmark.measure.pairs import Pair
 from kernelmark.measure.sampler import Sampler
 from kernelmark.model.case import Case, Group
 from kernelmark.model.errors import CaseFailed, Unavailable
-from kernelmark.runs import verification
+from kernelmark.runs import new_data, verification
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.case_run import CaseRun
 from kernelmark.runs.outcome import Outcome, Repetition
@@ -96,7 +96,11 @@ class GroupRun:
             self._measure()
         self._on_progress(1 - _CHECK_SHARE)
         verification.check_after_timing(self._all, workers)
+        if not self._engine.is_dry_run:
+            verification.spot_check_all(self._all, workers)
+            new_data.time_on_new_data(self._all, workers)
         verification.check_other_datasets(self._all, workers)
+        verification.refuse_impossible_times(self._all, workers)
 
     def _time_one_call(self) -> None:
         for run in passing(self._all):
@@ -161,6 +165,7 @@ class GroupRun:
         for contender in (*(run.contender for run in runs), *(pair.old for pair in with_earlier)):
             sampler.warm_up(contender)
 
+        verification.spot_check_at_random(self._all, workers)
         for repetition in range(settings.repetitions):
             pairs = with_baseline + with_earlier * (repetition == 0)
             sampler.run([run.contender for run in passing(runs)], pairs)

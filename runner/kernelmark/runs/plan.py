@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kernelmark.backends import interop, limit_calls
 from kernelmark.backends.base import Inventory
+from kernelmark.backends.buffers import spare_inputs
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.build.toolchains import missing_compiler
 from kernelmark.model.case import Case, Device, Group
@@ -117,6 +118,9 @@ def _check_memory(group: Group, inventory: Inventory, sides: int) -> None:
     needed = ring.total_bytes(signature) + _SPARE_BYTES + (1 + processes) * backend.process_bytes
     if stand_in := limit_calls.stand_in(signature):
         needed += ring.total_bytes(stand_in)
+    if processes:
+        spare, spare_ring = spare_inputs(signature, ring)
+        needed += 2 * spare_ring.total_bytes(spare)
     needed += group.op.reference_bytes
     if needed > inventory.memory_bytes:
         params = ", ".join(f"{name} {show_value(value)}" for name, value in group.op.params.items())

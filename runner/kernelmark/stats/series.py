@@ -30,9 +30,19 @@ class Series:
     calls: int = 0
     seconds: float = 0.0
     cpu_seconds: float = 0.0
+    doubt: float = 0.0  # The fraction by which all the samples may be off together.
 
     def median(self) -> Estimate:
-        return intervals.median(list(self.by_round.values()))
+        value, low, high = intervals.median(list(self.by_round.values()))
+        return Estimate(value, low / (1 + self.doubt), high * (1 + self.doubt))
+
+    def add(self, extra: Estimate) -> None:
+        """Adds that many seconds, measured apart, to every call."""
+        self.by_round = {key: seconds + extra.value for key, seconds in self.by_round.items()}
+        self.seconds += self.calls * extra.value
+        self.cpu_seconds += self.calls * extra.value
+        reach = max(extra.high - extra.value, extra.value - extra.low)
+        self.doubt = reach / self.median().value
 
     def has_converged(self, precision: float) -> bool:
         enough = len(self.by_round) >= intervals.ENOUGH_SAMPLES
@@ -53,6 +63,8 @@ class Series:
 def speedup(old: Series, new: Series) -> Evidence:
     """Each process has a bias of its own, so a whole generation counts as one observation."""
     generations = old.ratios(new)
+    if old is not new and (doubt := old.doubt + new.doubt):
+        return intervals.widened(old.over(new), PROCESS_BIAS + doubt)
     if old is not new and len(generations) >= min(intervals.LOOKS):
         return intervals.pooled_speedup([intervals.median(r).value for r in generations.values()])
     if old.process == new.process:

@@ -15,7 +15,7 @@ from kernelmark.model.formats import Array
 from kernelmark.model.values import show_value
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.contract import Operation
-from kernelmark.ops.expected import Derived, Expected, OneOf, RoundedFrom, Within
+from kernelmark.ops.expected import Derived, Expected, OneOf, RoundedFrom, Tolerance, Within
 from kernelmark.ops.matrix import Matrix
 from kernelmark.ops.numbers import values_of, values_per_item
 from kernelmark.verify import tolerances
@@ -100,7 +100,18 @@ class Judge:
         )
 
     def _judge(self, arrays: dict[str, Array], expected: Expected, rounding: str) -> list[_Norms]:
-        xp, exact, tolerance = self._compute.xp, expected.exact, expected.tolerance(rounding)
+        tolerance = expected.tolerance(rounding)
+        try:
+            return self._hold_to(tolerance, arrays, expected)
+        except Mismatch:
+            if not (isinstance(tolerance, Within) and tolerance.otherwise):
+                raise
+        return self._hold_to(tolerance.otherwise(), arrays, expected)
+
+    def _hold_to(
+        self, tolerance: Tolerance, arrays: dict[str, Array], expected: Expected
+    ) -> list[_Norms]:
+        xp, exact = self._compute.xp, expected.exact
         name, tensor = list(self._signature.outputs.items())[expected.output]
         assert tensor
         corner = [span.start for span in expected.index] + [0] * (exact.ndim - len(expected.index))

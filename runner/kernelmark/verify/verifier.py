@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from kernelmark.backends import snapshots
 from kernelmark.backends.buffers import Buffer, Buffers
 from kernelmark.model.errors import Mismatch
 from kernelmark.model.formats import Array
@@ -17,33 +18,51 @@ POISON_BEFORE, POISON_AFTER = 0xFF, 0x7B
 
 
 class Verifier:
-    def __init__(self, op: Operation, buffers: Buffers, compute: Compute) -> None:
-        """Fills the buffers with the data of `op`."""
-        self._op, self._buffers, signature = op, buffers, buffers.signature
+    def __init__(
+        self,
+        op: Operation,
+        buffers: Buffers,
+        compute: Compute,
+        spare: Buffers | None = None,
+        is_changed: bool = False,
+    ) -> None:
+        """Writes the data of `op` to the buffers' inputs, or else to the spare ones.
+
+        With `is_changed`, a few of its elements differ from what they were the last time.
+        """
+        self._op, self._buffers, self._source = op, buffers, spare or buffers
         # CuPy lacks most of ml_dtypes' types, so their arrays are made and judged as host copies.
-        has_dtype = buffers.memory.has_dtype
-        self._is_copied = not all(has_dtype(t.dtype_name) for t in signature.arrays.values())
-        self._device = compute.xp
+        tensors = buffers.signature.arrays.values()
+        self._is_copied = not all(buffers.memory.has_dtype(t.dtype_name) for t in tensors)
+        self._device, self._is_changed = compute.xp, is_changed
         self._compute = Compute(seed=compute.seed) if self._is_copied else compute
-        self._inputs = self._arrays(buffers.inputs, signature.inputs)
+        self._inputs = self._arrays(self._source.inputs, buffers.signature.inputs)
         self.fill()
-        with np.errstate(all="ignore"):
-            self._judge = Judge(op, self._inputs, self._compute)
+        self._judge: Judge | None = None
         # Right kernels often agree bit for bit, with each other and with their earlier selves.
         self._accepted: dict[object, Accuracy] = {}
 
+    def prepare(self) -> Judge:
+        """Starts on the reference, so that one that fails does so before any kernel is called."""
+        with np.errstate(all="ignore"):
+            self._judge = self._judge or Judge(self._op, self._inputs, self._compute)
+        return self._judge
+
     def _arrays(self, buffers: Mapping[str, Buffer], names: Mapping[str, object]) -> list[Array]:
         def array(buffer: Buffer) -> Array:
-            own = buffer.array(self._buffers.checked_slot)
+            own = buffer.array(len(buffer.slots) - 1)
             return own.get().view(buffer.tensor.dtype) if self._is_copied else own
 
         return [array(buffers[name]) if name in buffers else None for name in names]
 
     def fill(self) -> None:
         """Writes the data, or writes it again after a kernel has damaged it."""
-        buffers = self._buffers
+        buffers = self._source
         guards.set_guards(buffers)
-        self._op.fill(self._inputs, self._compute)
+        with np.errstate(all="ignore"):
+            self._op.fill(self._inputs, self._compute)
+            if self._is_changed:
+                self._op.change_a_few(self._inputs, self._compute)
         for name, array in zip(buffers.signature.inputs, self._inputs, strict=True):
             if buffer := buffers.inputs.get(name):
                 if self._is_copied:
@@ -56,14 +75,16 @@ class Verifier:
     def find_damage(self) -> str | None:
         return guards.find_damage(self._buffers, self.inputs_fingerprint)
 
-    def judge(self, rounding: str, poison: int) -> Accuracy:
+    def judge(self, rounding: str, poison: int, snapshot: list[bytes]) -> Accuracy:
         """The outputs of the call just made, which held `poison` before it. Raises Mismatch."""
         buffers = self._buffers
+        if buffers.snapshot_outputs() != snapshot:
+            raise Mismatch(snapshots.WROTE_LATE)
         key = (buffers.fingerprint_outputs(), rounding)
         if key not in self._accepted:
             outputs = self._arrays(buffers.outputs, buffers.signature.outputs)
             try:
-                self._accepted[key] = self._judge(outputs, rounding)
+                self._accepted[key] = self.prepare()(outputs, rounding)
             except Mismatch as mismatch:
                 if all((b.contents[-1] == poison).all() for b in buffers.outputs.values()):
                     raise Mismatch(f"never wrote its output; {mismatch}") from None

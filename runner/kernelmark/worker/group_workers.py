@@ -12,7 +12,7 @@ from kernelmark.model.case import Group
 from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
 from kernelmark.model.kernel import Kernel
 from kernelmark.verify.judge import Accuracy
-from kernelmark.worker.judge_server import JudgeServer
+from kernelmark.worker.judge_server import JudgeServer, OtherDataset
 from kernelmark.worker.kernel_server import Isolation, KernelServer
 from kernelmark.worker.pool import SET_UP_SECONDS, Pool
 from kernelmark.worker.process import Worker, close_all
@@ -93,12 +93,15 @@ class GroupWorkers:
             JudgeServer.allocate, group.op, self.ring, group.settings.seed
         )
 
-    def fill(self, dataset: str | None = None) -> None:
-        self._fingerprint = self._ask_judge(JudgeServer.fill, dataset)
+    def fill(self, dataset: str | None = None, is_changed: bool = False) -> None:
+        self._fingerprint = self._ask_judge(JudgeServer.fill, dataset, is_changed)
         self._up_to_date.clear()
 
-    def other_datasets(self, kernels: Sequence[Kernel]) -> dict[str, list[bool]]:
+    def other_datasets(self, kernels: Sequence[Kernel]) -> list[OtherDataset]:
         return self._ask_judge(JudgeServer.other_datasets, kernels)
+
+    def draw_new_data(self, number: int) -> None:
+        self.spares = self._ask_judge(JudgeServer.draw_new_data, number)
 
     def repair(self) -> str | None:
         """Says what damage the data had, if any."""
@@ -118,11 +121,19 @@ class GroupWorkers:
                 with contextlib.suppress(CaseFailed):
                     worker.call(SET_UP_SECONDS, KernelServer.show_data)
 
-    def judge(self, rounding: str, poison: int) -> Accuracy:
-        """The outputs of the call just made. Raises Mismatch."""
+    def judge(
+        self, rounding: str, poison: int, snapshot: list[bytes], is_new: bool = False
+    ) -> Accuracy:
+        """The call just made, which is also blamed for any damage. Raises Mismatch."""
         if damage := self.repair():
             raise Mismatch(damage)
-        if isinstance(verdict := self._ask_judge(JudgeServer.judge, rounding, poison), Mismatch):
+        return self.judge_outputs(rounding, poison, snapshot, is_new)
+
+    def judge_outputs(
+        self, rounding: str, poison: int, snapshot: list[bytes], is_new: bool = False
+    ) -> Accuracy:
+        verdict = self._ask_judge(JudgeServer.judge, rounding, poison, snapshot, is_new)
+        if isinstance(verdict, Mismatch):
             raise verdict
         return verdict
 

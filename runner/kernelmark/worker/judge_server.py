@@ -6,11 +6,12 @@ import contextlib
 import functools
 import gc
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from kernelmark import _core
 from kernelmark.backends.base import Backend
-from kernelmark.backends.buffers import Buffers, Ring
+from kernelmark.backends.buffers import Buffers, Ring, spare_inputs
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.case import OperationSpec
 from kernelmark.model.errors import CaseFailed, Mismatch, UsageError
@@ -47,6 +48,12 @@ def _in_plain_words() -> Iterator[None]:
         yield
     except ValueError as error:
         raise CaseFailed("error", str(error)) from None
+
+
+class OtherDataset(NamedTuple):
+    name: str
+    applies: list[bool]  # For each kernel, whether it claims to be right on such data.
+    shows_accuracy: bool
 
 
 class JudgeServer(Server):
@@ -110,10 +117,12 @@ class JudgeServer(Server):
             self._buffers = Buffers(spec.signature, ring, self._backend)
         return self._buffers.handles
 
-    def other_datasets(self, kernels: Sequence[Kernel]) -> dict[str, list[bool]]:
-        """For each, which of the kernels claim to be right on it."""
+    def other_datasets(self, kernels: Sequence[Kernel]) -> list[OtherDataset]:
         others = self._op.other_datasets().items()
-        return {name: [op.applies_to(kernel) for kernel in kernels] for name, op in others}
+        return [
+            OtherDataset(name, list(map(op.applies_to, kernels)), op.shows_accuracy)
+            for name, op in others
+        ]
 
     @contextlib.contextmanager
     def _reference(self) -> Iterator[None]:
@@ -125,19 +134,35 @@ class JudgeServer(Server):
         except MemoryError as error:
             raise CaseFailed("error", f"ran out of memory: {error}".removesuffix(": ")) from None
 
-    def fill(self, dataset: str | None) -> object:
+    def fill(self, dataset: str | None, is_changed: bool) -> object:
         """Writes the usual dataset or a named one, and gives the fingerprint of its inputs.
 
         Raises Unavailable for a named one that lies outside the reference's domain.
         """
-        vars(self).pop("_verifier", None)
+        for name in ("_verifier", "_new_verifier"):
+            vars(self).pop(name, None)
         op = self._op.other_datasets()[dataset] if dataset else self._op
-        self._dataset_name = dataset or op.dataset_name
+        self._dataset_name = f"{dataset}, with a few values changed" if is_changed else dataset
+        self._dataset_name = self._dataset_name or op.dataset_name
         with self._reference():
-            self._verifier = Verifier(op, self._buffers, self._compute)
+            self._verifier = Verifier(op, self._buffers, self._compute, None, is_changed)
+            self._verifier.prepare()
         if self._is_users:
             file_versions.check_libraries()
         return self._verifier.inputs_fingerprint
+
+    def draw_new_data(self, number: int) -> list[dict[str, Any]]:
+        """Into spare inputs. Gives the handles of a copy of the usual ones, and of those."""
+        buffers = self._buffers
+        with self._reference():
+            if number == 0:
+                layout = spare_inputs(buffers.signature, buffers.ring)
+                self._spares = [Buffers(*layout, self._backend) for _ in range(2)]
+                self._spares[0].copy_inputs_from(buffers)
+            vars(self).pop("_new_verifier", None)
+            compute = replace(self._compute, seed=self._compute.seed + 1 + number)
+            self._new_verifier = Verifier(self._op.redrawn(), buffers, compute, self._spares[1])
+        return [spare.handles for spare in self._spares]
 
     def repair(self) -> str | None:
         """Says what damage the buffers had, if any."""
@@ -146,18 +171,20 @@ class JudgeServer(Server):
                 self._verifier.fill()
         return damage
 
-    def judge(self, rounding: str, poison: int) -> Accuracy | Mismatch:
+    def judge(
+        self, rounding: str, poison: int, snapshot: list[bytes], is_new: bool
+    ) -> Accuracy | Mismatch:
         """A wrong answer is returned, so that only the reference's own failures are raised."""
+        verifier = self._new_verifier if is_new else self._verifier
+        name = "new data" if is_new else self._dataset_name
         with self._reference():
             try:
-                return self._verifier.judge(rounding, poison)
+                return verifier.judge(rounding, poison, snapshot)
             except Mismatch as mismatch:
-                return Mismatch(
-                    f"on {self._dataset_name}: " * bool(self._dataset_name) + str(mismatch)
-                )
+                return Mismatch(f"on {name}: " * bool(name) + str(mismatch))
 
     def release(self) -> None:
-        for name in ("_verifier", "_buffers"):
+        for name in ("_verifier", "_new_verifier", "_buffers", "_spares"):
             vars(self).pop(name, None)
         gc.collect(1)
         self._backend.release_memory()

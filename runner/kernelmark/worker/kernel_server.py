@@ -5,14 +5,16 @@ from __future__ import annotations
 import functools
 import gc
 import os
-from collections.abc import Hashable, Mapping
+import statistics
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kernelmark import _core
 from kernelmark.backends import interop, limit_calls
 from kernelmark.backends.base import Backend, Inventory
-from kernelmark.backends.buffers import Buffers, Ring
+from kernelmark.backends.buffers import Buffers, Ring, spare_inputs
 from kernelmark.backends.loops import NativeEntry
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.backends.timer import Sample, Timer
@@ -22,6 +24,9 @@ from kernelmark.model.kernel import Native, Symbol, UserFunction
 from kernelmark.verify import guards
 from kernelmark.worker import file_versions, loading, redirect
 from kernelmark.worker.serving import Server
+
+# Other processes have run since its last turn, so a branch predictor must learn the data again.
+_LEARNING_SECONDS, _MOST_REPEATS = 2e-3, 50
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Called(NamedTuple):
     note: str | None
     is_on_host: bool
     returned_input: str | None
+    snapshot: list[bytes]
 
 
 class KernelServer(Server):
@@ -47,6 +53,8 @@ class KernelServer(Server):
         self._backend_name, self._device, self._isolation = backend, device, isolation
         self._timers: dict[int, Timer] = {}
         self._used: dict[int, Buffers] = {}  # The buffers as each timer uses them.
+        self._last_results: dict[int, object] = {}
+        self._spares: list[Buffers] = []
         self._has_run = False
 
     @functools.cached_property
@@ -126,13 +134,61 @@ class KernelServer(Server):
         timer = self._timers[key]
         if poison is not None:
             self._buffers.poison(poison)
-        sample = timer.call() if poison is None else timer.replay()
-        self.show_data()
+        called = self._called(timer, timer.call() if poison is None else timer.replay())
         if self._isolation and not self._has_run:
             # Again after the first call, since a kernel may load its library only then.
             self._has_run = True
             file_versions.check_libraries()
-        return Called(sample, timer.note, timer.is_on_host, timer.returned_input)
+        if self._isolation and poison is not None:
+            self._last_results[key] = self._buffers.fingerprint_outputs()
+        return called
+
+    def _called(self, timer: Timer, sample: Sample) -> Called:
+        self.show_data()
+        snapshot = self._buffers.snapshot_outputs()
+        return Called(sample, timer.note, timer.is_on_host, timer.returned_input, snapshot)
+
+    def call_repeatedly(self, key: int, poison: int, seconds: float) -> Called:
+        """Until the time is up, or a result differs from the last one that the judge has seen."""
+        timer, buffers, deadline = self._timers[key], self._buffers, _core.now() + seconds
+        while True:
+            buffers.poison(poison)
+            called = self._called(timer, timer.call())
+            judged, self._last_results[key] = (
+                self._last_results.get(key),
+                buffers.fingerprint_outputs(),
+            )
+            if judged != self._last_results[key] or _core.now() > deadline:
+                return called
+
+    def call_on_new_data(
+        self, key: int, poison: int, spares: Sequence[Mapping[str, Any]]
+    ) -> tuple[float, Called]:
+        """Gives the seconds of a call on the usual data, and the call on the new data."""
+        timer, buffers = self._timers[key], self._buffers
+        layout = spare_inputs(buffers.signature, buffers.ring)
+        self._spares = self._spares or [Buffers(*layout, self._backend, h) for h in spares]
+
+        def call(source: Buffers, mask: int, byte: int) -> Called:
+            buffers.copy_inputs_from(source)
+            timer.use_new_data()
+            for output in buffers.outputs.values():
+                content = output.bytes(buffers.checked_slot)
+                content &= mask
+                content |= byte
+            return self._called(timer, timer.call())
+
+        usual, new = self._spares
+        repeats, deadline = list[float](), _core.now() + _LEARNING_SECONDS
+        try:
+            while len(repeats) < 2 or (_core.now() < deadline and len(repeats) < _MOST_REPEATS):
+                repeats.append(call(usual, 0xFF, 0).sample.seconds)
+            return statistics.median_low(repeats[-3:]), call(new, 0, poison)
+        finally:
+            if self._backend.is_healthy():
+                buffers.copy_inputs_from(usual)
+                timer.use_new_data()
+                self._backend.wait()
 
     def take_turn(self, key: int, calls: int, slot: int, is_watched: bool) -> tuple[Sample, int]:
         """Times calls from `slot` on, and also gives the slot for the next turn."""

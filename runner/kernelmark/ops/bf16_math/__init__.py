@@ -122,6 +122,9 @@ class Bf16Math(Operation):
 
         compute.generate(write, compute.spans(self.n))
 
+    def free_inputs(self) -> list[bool]:
+        return [True]
+
     def other_datasets(self) -> dict[str, Operation]:
         return {"special values": self.as_a(_SpecialValues)}
 

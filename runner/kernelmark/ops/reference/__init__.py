@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +24,15 @@ from kernelmark.ops.contract import Arrays, Operation
 from kernelmark.ops.expected import Expected, derived
 from kernelmark.ops.numbers import values_of
 from kernelmark.ops.reference import pieces, torch_modes
-from kernelmark.ops.reference.arguments import WHOLE_RANGE, Arguments, Given, has_free_integers
+from kernelmark.ops.reference.arguments import (
+    REDRAWN,
+    WHOLE_RANGE,
+    Arguments,
+    Given,
+    has_free_integers,
+    is_sorted,
+    is_symmetric,
+)
 from kernelmark.ops.reference.declarations import Declared
 from kernelmark.ops.reference_runs import AS_WRITTEN, ReferenceRuns
 
@@ -115,6 +124,7 @@ class ReferenceOperation(Operation):
     def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
         """Raises Unavailable for another dataset that lies outside the reference's domain."""
         xp, arguments = compute.xp, self._reference.arguments
+        is_other = self._kind not in (None, REDRAWN)
         for keeps_signs in (False, True):
             arguments.write(inputs, self._kind, compute, keeps_signs)
             try:
@@ -122,14 +132,14 @@ class ReferenceOperation(Operation):
             except MemoryError:
                 raise
             except Exception:
-                if keeps_signs and not self._kind:
+                if keeps_signs and not is_other:
                     raise
                 continue
             has_nan = any(bool(xp.isnan(result).any()) for result in self._as_written)
             has_infinity = any(bool(xp.isinf(result).any()) for result in self._as_written)
-            if not (has_nan or (has_infinity and self._kind and not self._signature.has_infinity)):
+            if not (has_nan or (has_infinity and is_other and not self._signature.has_infinity)):
                 return
-        if self._kind:
+        if is_other:
             raise Unavailable("the reference is not finite on it")
 
     def expect(self, inputs: Sequence[Array], part: None, compute: Compute) -> list[Expected]:
@@ -154,7 +164,24 @@ class ReferenceOperation(Operation):
             kinds += [WHOLE_RANGE] * any(map(has_free_integers, arrays))
         return {kind: self._of_kind(kind) for kind in kinds}
 
-    def _of_kind(self, kind: str) -> ReferenceOperation:
+    def change_a_few(self, inputs: Sequence[Array], compute: Compute) -> None:
+        varies = self._reference.arguments.varies(compute.xp)
+        for array, tensor in itertools.compress(
+            zip(inputs, self._signature.inputs.values(), strict=True), varies
+        ):
+            values = values_of(compute.xp, array, tensor.dtype_name) if tensor else array
+            if array.size > 1 and not (is_sorted(values) or is_symmetric(compute.xp, values)):
+                random_data.change_a_few(array, compute.seed)
+        self._as_written = None
+
+    def redrawn(self) -> Operation:
+        return (
+            self._of_kind(REDRAWN)
+            if self._reference.definition.varies_data
+            else self._of_kind(None)
+        )
+
+    def _of_kind(self, kind: str | None) -> ReferenceOperation:
         other = copy.copy(self)
         other._kind, other._as_written = kind, None
         return other

@@ -21,6 +21,7 @@ from kernelmark.ops.reference.declarations import Declared
 from kernelmark.ops.reference_runs import is_float
 
 WHOLE_RANGE = "integers from their type's whole range"
+REDRAWN = "the same kind of values, drawn again"
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Arguments:
             draw = random_data.FLOAT_KINDS.get(kind or "") if _is_free_float(xp, array) else None
             if isinstance(array, Given):
                 values = libraries.as_array(xp, array.values)
+                if kind == REDRAWN and _is_free_float(xp, array):
+                    draw = random_data.resampled(values_of(xp, values, name))
                 if draw:
                     values = _like(values, name, draw, compute, stream, keeps_signs)
             else:
@@ -106,6 +109,16 @@ def _is_free_float(xp: Any, array: Input) -> bool:
     return is_constant or not bool(((values == 0) | (xp.abs(values) == 1)).all())  # Or labels.
 
 
+def is_sorted(values: Array) -> bool:
+    is_long = values.dtype.kind == "f" and values.shape[-1] >= 8
+    return is_long and bool((values[..., 1:] >= values[..., :-1]).all())
+
+
+def is_symmetric(xp: Any, values: Array) -> bool:
+    is_square = values.ndim >= 2 and values.shape[-1] == values.shape[-2] > 1
+    return is_square and bool(xp.allclose(values, values.swapaxes(-1, -2).conj()))
+
+
 def _like(
     given: Array,
     name: str,
@@ -123,10 +136,9 @@ def _like(
         values = xp.abs(values)
     if is_constant:
         return encoded(values, name)
-    if is_real and usual.shape[-1] >= 8 and bool((usual[..., 1:] >= usual[..., :-1]).all()):
+    if is_sorted(usual):
         return encoded(xp.sort(values, axis=-1), name)
-    is_square = usual.ndim >= 2 and usual.shape[-1] == usual.shape[-2] > 1
-    if is_square and bool(xp.allclose(usual, usual.swapaxes(-1, -2).conj())):
+    if is_symmetric(xp, usual):
         # It may be positive definite too, which only scaling is sure to keep.
         return encoded(usual * float(xp.abs(values).mean()), name)
     has_pattern = float((usual == 0).mean()) > 0.05

@@ -11,7 +11,9 @@ import numpy as np
 from kernelmark.model import values
 from kernelmark.model.case import read_with
 from kernelmark.model.formats import FLOAT_FORMATS, FORMATS, Array
+from kernelmark.model.kernel import Kernel
 from kernelmark.model.signature import Scalar
+from kernelmark.ops import random_data
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.contract import Arrays, Operation
 from kernelmark.ops.expected import Expected, Within
@@ -84,9 +86,29 @@ class Relu(Operation):
 
         compute.generate(write, self.parts(compute))
 
+    def free_inputs(self) -> list[bool]:
+        return [True]
+
+    def other_datasets(self) -> dict[str, Operation]:
+        return {"values of many scales": self.as_a(_ManyScales)}
+
     def parts(self, compute: Compute) -> list[slice]:
         return compute.spans(self.n)
 
     def expect(self, inputs: Sequence[Array], part: slice, compute: Compute) -> list[Expected]:
         x = values_of(compute.xp, inputs[0][part], FORMATS[self.dtype].element_name)
         return [Expected(compute.xp.maximum(x, 0), lambda rounding: Within(0), (part,))]
+
+
+@dataclass(frozen=True)
+class _ManyScales(Relu):
+    def applies_to(self, kernel: Kernel) -> bool:
+        """The built-in kernels' own tests cover every code."""
+        return kernel.is_users
+
+    def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
+        def draw(xp: Any, rng: Any, span: slice, width: int) -> Array:
+            exponents = random_data.uniform(-28, 28)(xp, rng, span, width)
+            return xp.sign(exponents) * 2.0 ** (xp.abs(exponents) - 13)
+
+        random_data.write(inputs[0], FORMATS[self.dtype].element_name, draw, compute, stream=1)

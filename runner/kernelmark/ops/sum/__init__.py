@@ -88,7 +88,7 @@ _native = functools.partial(native, "sum")
 @dataclass(frozen=True)
 class Sum(Operation):
     name = "sum"
-    returns_number = True
+    returns_number = shows_accuracy = True
     kernels = (
         *_native("cpu.accumulate_f32", "cpu.unrolled_f32", "cpu.avx2_f32", "cpu.avx2_kahan"),
         *_native("cpu.accumulate_f64", "cpu.unrolled_f64", "cpu.avx2_f64", rounding="float64"),
@@ -120,8 +120,16 @@ class Sum(Operation):
         write = _WRITERS[self.data]
         compute.generate(lambda span, rng: write(inputs[0][span], rng), compute.spans(self.n))
 
+    def free_inputs(self) -> list[bool]:
+        return [True]
+
     def other_datasets(self) -> dict[str, Operation]:
-        return {"small integers, which sum exactly": self.as_a(_IntegerSum)}
+        integers = {"small integers, which sum exactly": self.as_a(_IntegerSum)}
+        # Ones stay exact for long, and would hide how much a float32 sum loses.
+        return ({"uniform data": Sum(self.n)} if self.data == "ones" else {}) | integers
+
+    def redrawn(self) -> Operation:
+        return _Constant(self.n, self.data) if self.data == "ones" else self
 
     def expect(self, inputs: Sequence[Array], part: None, compute: Compute) -> list[Expected]:
         exact, magnitude = exact_sum(inputs[0], compute)
@@ -131,6 +139,14 @@ class Sum(Operation):
             return Within(self.n * _ROUNDOFF[rounding] * magnitude)
 
         return [Expected(compute.xp.asarray(exact), tolerance)]
+
+
+@dataclass(frozen=True)
+class _Constant(Sum):
+    """Like ones, but with a value that depends on the seed."""
+
+    def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
+        inputs[0].fill(2.0 ** (compute.seed % 64 - 32))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from kernelmark.model.formats import (
     NO_FORMAT,
     Array,
 )
+from kernelmark.model.kernel import Kernel
 from kernelmark.model.signature import Scalar, Scaled
 from kernelmark.ops.compute import Compute, Tile
 from kernelmark.ops.contract import Arrays, Operation
@@ -120,9 +121,13 @@ class Swiglu(SwigluParams, Operation):
 
         compute.generate(write, compute.tiles(len(matrix.codes), matrix.width), stream)
 
+    def free_inputs(self) -> list[bool]:
+        return [True]
+
     def other_datasets(self) -> dict[str, Operation]:
         is_scaled = self.source.scaling == "block"
-        return {"varied block scales": self.as_a(_VariedScales)} if is_scaled else {}
+        varied = {"varied block scales": self.as_a(_VariedScales)} if is_scaled else {}
+        return varied | {"small values": self.as_a(_SmallValues)}
 
     def parts(self, compute: Compute) -> list[Tile]:
         return compute.tiles(self.rows, self.dim)
@@ -185,3 +190,13 @@ class _VariedScales(Swiglu):
             scales -= rng.integers(0, 6, scales.shape, dtype=np.int32).astype(np.uint8)
 
         compute.generate(lower, compute.tiles(*inputs[1].shape), stream=2)
+
+
+@dataclass(frozen=True)
+class _SmallValues(Swiglu):
+    def applies_to(self, kernel: Kernel) -> bool:
+        """The built-in kernels' own tests cover every code."""
+        return kernel.is_users
+
+    def _fill_uniform(self, matrix: Matrix, reach: float, compute: Compute, stream: int) -> None:
+        super()._fill_uniform(matrix, reach / 8, compute, stream)

@@ -154,6 +154,9 @@ class WavePrefix(Operation):
         if masks is not None and self.n % WAVE:
             masks[self.n // WAVE * WAVE :] &= np.uint32((1 << self.n % WAVE) - 1)
 
+    def free_inputs(self) -> list[bool]:
+        return [True]
+
     def other_datasets(self) -> dict[str, Operation]:
         return {"extreme values": self.as_a(_ExtremeValues)}
 
