@@ -116,7 +116,7 @@ def test_the_other_scale_rule_and_dirty_padding_are_wrong():
 
 
 def test_a_block_scaled_input_is_also_checked_with_varied_scales():
-    (varied,) = Swiglu(8, 100, "mxfp8").other_datasets().values()
+    varied = Swiglu(8, 100, "mxfp8").other_datasets()["varied block scales"]
     assert len(np.unique(filled(varied)[1])) > 4
 
 

@@ -142,6 +142,9 @@ class Double(ArrayOperation):
     def exact(self, xp, x): return 2 * x
     def bound(self, xp, exact, x): return 0
 
+class DoubleSmall(Double):
+    def fill(self, inputs, compute): super().fill(inputs, compute)
+
 def double(x):
     x *= 2
 def double_if_fresh(x):
@@ -176,7 +179,12 @@ def run_operation(project, op, functions, params, arrays="numpy", **keys):
 @pytest.mark.parametrize("cache", ["hot", "cold"])
 def test_an_in_place_operation_gets_fresh_input_for_every_call(project, cache):
     report = run_operation(
-        project, "Double", ["double_if_fresh"], {"n": [999, "4Mi"]}, cache=cache, min_time="100x"
+        project,
+        "DoubleSmall",
+        ["double_if_fresh"],
+        {"n": [999, "4Mi"]},
+        cache=cache,
+        min_time="100x",
     )
     assert [row["iterations"] >= 100 for row in report["benchmarks"]] == [True, True]
 
@@ -198,7 +206,7 @@ def test_users_operations_are_judged(project, arrays):
     [
         ("Absent", {}, "has no attribute 'Absent'"),
         ("dot", {}, "must be a subclass"),
-        ("Incomplete", {}, "must define bound, exact, inputs, outputs"),
+        ("Incomplete", {}, "must define exact, inputs, outputs"),
         ("Double", {"n": 1, "dtype": "int3"}, "unknown value 'int3'"),
         ("Greedy", {"n": 1}, "within the size"),
     ],

@@ -146,7 +146,7 @@ class _Constant(Sum):
     """Like ones, but with a value that depends on the seed."""
 
     def fill(self, inputs: Sequence[Array], compute: Compute) -> None:
-        inputs[0].fill(2.0 ** (compute.seed % 64 - 32))
+        inputs[0].fill(2.0 ** (1 + compute.seed % 16))
 
 
 @dataclass(frozen=True)
