@@ -9,7 +9,10 @@ import pytest
 import kernelmark
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
+
+
+def needs(module):
+    return pytest.mark.skipif(not importlib.util.find_spec(module), reason=f"needs {module}")
 
 
 @pytest.mark.parametrize(
@@ -20,7 +23,7 @@ needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason
         ("softmax", 2),
         ("bindings", 5),
         pytest.param("cuda", 3, marks=pytest.mark.gpu),
-        pytest.param("triton", 2, marks=[pytest.mark.gpu, needs_triton]),
+        pytest.param("triton", 2, marks=[pytest.mark.gpu, needs("triton")]),
     ],
 )
 def test_example(project, example, rows):
@@ -33,3 +36,25 @@ def test_example(project, example, rows):
     for row in report["benchmarks"]:
         is_interpreted = row["backend"] == "cpu" and row["kernel"] not in ("cpu.tuned", "lanes")
         assert ("label" in row) == (is_interpreted and "pointer" not in row["kernel"])
+
+
+@pytest.mark.parametrize(
+    ("example", "kernels"),
+    [
+        pytest.param("layer_norm", ["by_hand", "by_hand"], marks=needs("torch")),
+        ("matmul", ["loops"]),
+        ("sparse", ["csr"]),
+        ("sort", ["std_sort"]),
+        pytest.param("matmul_cuda", ["tiled"], marks=[pytest.mark.gpu, needs("torch")]),
+        pytest.param("attention", ["flash"], marks=[pytest.mark.gpu, needs("triton")]),
+    ],
+)
+def test_example_with_a_reference(project, example, kernels):
+    suite = shutil.copytree(EXAMPLES / example, project.folder / example) / "suite.yaml"
+    assert len(suite.read_text().splitlines()) <= 8
+    report = kernelmark.run(suite, min_time="5ms")
+    assert (report["failed"], report["skipped"]) == ([], [])
+    rows = report["benchmarks"]
+    assert sorted(row["kernel"] for row in rows) == sorted(kernels + ["reference"] * len(kernels))
+    for row in rows:
+        assert row["relative_error"] is not None and not row["inaccurate"], row

@@ -16,10 +16,6 @@ class Softmax(ArrayOperation):
         powers = xp.exp(x - x.max(axis=1, keepdims=True))
         return powers / powers.sum(axis=1, keepdims=True)
 
-    def bound(self, xp, exact, x):
-        # One float32 rounding for each term of the row's sum, and a few for exp and the division.
-        return exact * (self.dim + 16) * 2.0**-24
-
 
 def textbook(x, out):
     powers = np.exp(x - x.max(axis=1, keepdims=True))

@@ -1,0 +1,2 @@
+def sort(x):
+    x.sort()
