@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,13 +15,18 @@ from kernelmark.model.definition import ArrayFile, Expression
 from kernelmark.model.errors import unknown
 from kernelmark.model.formats import Array
 from kernelmark.model.signature import Tensor
-from kernelmark.model.values import Value
+from kernelmark.model.values import Value, whole_number
 from kernelmark.ops import libraries, random_data
 from kernelmark.ops.compute import Compute
 
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None, "inf": math.inf}
 _FUNCTIONS = {"min": min, "max": max, "abs": abs, "round": round, "ceil": math.ceil}
 _FUNCTIONS |= {"sqrt": math.sqrt, "log2": math.log2}
+_SUITE_SPELLINGS = re.compile(r"""'[^']*'|"[^"]*"|(\^)|(?<![\w.])(\d[\d_.]*[kKMGT]i?)\b""")
+_ARRAY_HINT = (
+    "an array is like fp32[rows, dim], and may be followed by an index, .T, .transpose(axes), "
+    ".range(low, high), .density(share), .sorted() or .permutation()"
+)
 
 
 @dataclass(frozen=True)
@@ -100,20 +106,35 @@ class _Names(dict[str, object]):
         )
 
 
+def _as_python(spelling: re.Match[str]) -> str:
+    """4Ki and 2^20 mean what they do elsewhere in a suite. To Python, 2^20 would be 22."""
+    power, count = spelling.groups()
+    return "**" if power else str(whole_number(count)) if count else spelling[0]
+
+
 def evaluate(expression: Expression, params: Mapping[str, Value]) -> Any:
     """Raises ValueError with the cause."""
     names = _Names({**_CONSTANTS, **_FUNCTIONS, **params})
     # A parameter may name a type, as in `dtype[n]`.
     types = {n: v for n, v in params.items() if isinstance(v, str) and f"{n}[" in expression.text}
     names.update({name: names[text] for name, text in types.items()})
+    if re.fullmatch(r"[^'\"]*\.(npy|npz|safetensors)", expression.text):
+        raise ValueError(f"to read a file, write {{file: {expression.text}}}")
     try:
-        value = eval(expression.text, {"__builtins__": {}}, names)
+        value = eval(_SUITE_SPELLINGS.sub(_as_python, expression.text), {"__builtins__": {}}, names)
+    except ValueError as error:
+        hint = f"; for text, write \"'{expression.text}'\"" * expression.text.isidentifier()
+        raise ValueError(f"{error}{hint}") from None
     except SyntaxError:
         raise ValueError(
             f"{expression.text!r} is not like fp32[rows, dim], 1e-5 or 'text'"
         ) from None
     except (ArithmeticError, AttributeError, LookupError, TypeError) as error:
-        raise ValueError(f"{expression.text}: {error}") from None
+        # Python's message would name our classes, which mean nothing in a suite.
+        is_misuse = Declared.__name__ in str(error) or _Type.__name__ in str(error)
+        raise ValueError(f"{expression.text}: {_ARRAY_HINT if is_misuse else error}") from None
+    if isinstance(getattr(value, "__self__", None), Declared):
+        raise ValueError(f"{expression.text} lacks its parentheses; {_ARRAY_HINT}")
     if isinstance(value, _Type):
         raise ValueError(f"an array needs a shape, as in {expression.text}[n]")
     return value
