@@ -37,6 +37,16 @@ def test_a_failed_kernel_raises_unless_unchecked():
     assert result.report["failed"][0]["status"] == "wrong"
 
 
+def test_a_list_of_functions_and_forgotten_arguments():
+    kernels = [double, lambda x: x + x, lambda x: x * 2]
+    rows = kernelmark.bench(kernels, reference=double, args=(X,), **QUICK).report["benchmarks"]
+    assert [row["kernel"] for row in rows] == ["reference", "double", "lambda", "lambda-3"]
+    with pytest.raises(kernelmark.UsageError, match="without calling it"):
+        kernelmark.bench(double(X), reference=double, args=(X,))
+    with pytest.raises(kernelmark.UsageError, match=r"as in args=\(x, w\)"):
+        kernelmark.bench(double, reference=double)
+
+
 def test_a_kernel_cannot_touch_the_callers_process():
     state = []
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from kernelmark.worker.templates import template_for
@@ -35,8 +35,23 @@ def _name(function: object) -> str:
     return "kernel" if name == "reference" else name
 
 
+def _named(kernels: object) -> Mapping[str, object]:
+    if isinstance(kernels, Mapping):
+        return kernels
+    named: dict[str, object] = {}
+    for number, kernel in enumerate(kernels if isinstance(kernels, list | tuple) else [kernels], 1):
+        if not callable(kernel):
+            raise UsageError(
+                "the kernels must be a function, or a list or a dict of functions, not a value of "
+                f"type {type(kernel).__name__}; pass the function itself, without calling it"
+            )
+        name = _name(kernel)
+        named[f"{name}-{number}" if name in named else name] = kernel
+    return named
+
+
 def bench(
-    kernels: Callable[..., object] | Mapping[str, Kernel],
+    kernels: Callable[..., object] | Sequence[Callable[..., object]] | Mapping[str, Kernel],
     *,
     args: object = None,
     check: bool = True,
@@ -44,7 +59,7 @@ def bench(
     json: suites.AnyPath | None = None,
     **keys: Any,
 ) -> Result:
-    """Checks one function, or a dict of them, against `reference`, and times them all.
+    """Checks one function, or a list or a dict of them, against `reference`, and times them all.
 
     `args` holds the reference's arguments, as a tuple or a dict. The other keywords are a suite's
     keys. A kernel may also be a suite's entry, such as `{"source": "k.c", "call": "k(x, out)"}`.
@@ -54,11 +69,12 @@ def bench(
         if "inputs" in keys or "reference" not in keys:
             raise UsageError("`args` needs a `reference` to check against, and replaces `inputs`")
         keys = {"arrays": _library(args), "inputs": Arguments(args), **keys}
+    elif "reference" in keys and "inputs" not in keys:
+        raise UsageError("a `reference` needs its arguments, as in args=(x, w), or `inputs`")
     shared = {key: keys.pop(key) for key in _KERNEL_KEYS if key in keys}
-    named = kernels if isinstance(kernels, Mapping) else {_name(kernels): kernels}
     entries = [
         {"name": key, **shared, **(kernel if isinstance(kernel, Mapping) else {"python": kernel})}
-        for key, kernel in named.items()
+        for key, kernel in _named(kernels).items()
     ]
     name = name or (_name(keys["reference"]) if callable(keys.get("reference")) else "bench")
     suite = {"defaults": _DEFAULTS, "suites": {name: {**keys, "kernels": entries}}}
