@@ -126,6 +126,12 @@ def test_setup_and_working_in_place(project):
     assert set(outcomes(results).values()) == {"accurate"}
 
 
+def test_setup_is_refused_for_a_backward_pass(project):
+    kernel = {"name": "packed", "python": "k.py:by_columns", "setup": "k.py:transposes"}
+    with pytest.raises(kernelmark.UsageError, match="`setup` cannot be combined with `backward`"):
+        run(project, "norm", NORM, [kernel], arrays="torch", backward=True)
+
+
 def test_a_reference_that_works_in_place(project):
     results = run(
         project, "scale", {"x": "fp64[dim]", "factor": 3}, ["scale", "scale_twice"], dry_run=False

@@ -96,7 +96,10 @@ class _Suite:
         self._settings = Settings(
             **{k: reader.value(nodes[k], k, read) for k, read in _SETTINGS.items() if k in nodes}
         )
-        context = KernelContext(self.op, reader, folder, nodes.get("arrays"))
+        is_backward = reader.value(
+            nodes.get("backward", Node("false", "")), "backward", values.truth
+        )
+        context = KernelContext(self.op, reader, folder, nodes.get("arrays"), is_backward)
         self._choices = read_kernels(nodes.get("kernels"), context, reference)
         threads = reader.axis(nodes.get("threads", Node("1", "")), "threads", _read_threads)
         self._threads = list(dict.fromkeys(count for count, _ in threads))

@@ -37,6 +37,7 @@ class KernelContext:
     reader: Reader
     folder: Path
     arrays: Node | None
+    is_backward: bool = False
 
 
 def _read_define(text: str) -> Value:
@@ -58,6 +59,11 @@ class _Entry:
             for key in keys:
                 if key in entries and kind not in entries:
                     raise entries[key].key.error(f"`{key}` is for `{kind}` kernels")
+        if context.is_backward and "setup" in entries:
+            raise entries["setup"].key.error(
+                "`setup` cannot be combined with `backward`; the forward pass is untimed, so "
+                "prepare the arguments there"
+            )
         self._nodes = {"arrays": context.arrays} if context.arrays else {}
         self._nodes |= {key: entry.node for key, entry in entries.items()}
 
