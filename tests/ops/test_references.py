@@ -132,6 +132,25 @@ def test_setup_is_refused_for_a_backward_pass(project):
         run(project, "norm", NORM, [kernel], arrays="torch", backward=True)
 
 
+def test_a_kernel_is_rated_by_what_its_setup_leaves_to_read(project):
+    code = """
+    import scipy.sparse
+    def product(keep, x): return (keep * x).sum(axis=1)
+    def pack(keep, x): return scipy.sparse.csr_array(keep * x)
+    def by_rows(matrix): return matrix.sum(axis=1)
+    """
+    kernel = {"name": "csr", "python": "k.py:by_rows", "setup": "k.py:pack"}
+    inputs = {"keep": "bool[100, 1000].density(0.01)", "x": "fp32[100, 1000]"}
+    row = run(project, "product", inputs, [kernel], code)["csr"]
+    assert 7_000 < row["bytes_per_second"] * row["real_time"] / 1e9 < 11_000
+
+
+def test_a_result_whose_shape_depends_on_the_data(project):
+    code = "def positive(x): return x[x > 0]\ndef compress(x): return x.compress(x > 0)"
+    results = run(project, "positive", {"x": "fp32[999]"}, ["compress"], code, dry_run=False)
+    assert outcomes(results) == {"reference": "accurate", "compress": "accurate"}
+
+
 def test_a_reference_that_works_in_place(project):
     results = run(
         project, "scale", {"x": "fp64[dim]", "factor": 3}, ["scale", "scale_twice"], dry_run=False
@@ -224,6 +243,7 @@ def test_safetensors_in_bfloat16(project):
         ("add_one", "{x: 'uint8[3].range(0, 300)'}", r":5: x: uint8 cannot hold"),
         ("add_one", "{x: {file: absent.npy}}", r":5: x: there is no file"),
         ("add_one", "{x: 'fp32[3]', y: 1}", r":5: inputs: the reference takes \(x\), not these 2"),
+        ("norm", "{ww: 1, x: 1, eps: 1}", r":5: inputs: unknown argument 'ww'; did you mean 'w'"),
         ("random", "{x: 'fp32[9]'}", r":3: the reference gives another result on the same inputs"),
         ("raises", "{x: 'fp32[9]'}", r"(?s):3: the reference at rows:3 failed.*k\.py.*from my ref"),
         ("nothing", "{x: 'fp32[9]'}", r":3: the reference returns nothing"),

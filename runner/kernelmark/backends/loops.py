@@ -45,7 +45,7 @@ class NativeLoop:
     def run(self, slot: int, calls: int) -> Sample:
         return Sample(calls, *self._loop.run(slot, calls))
 
-    has_setup = False
+    has_setup, bytes_read = False, 0
 
     def forget_setup(self) -> None:
         """It has none."""

@@ -86,6 +86,7 @@ class PythonLoop:
         self._convention = convention = Convention.of(entry, buffers.signature)
         self._kept: dict[int, tuple[object, ...]] = {}
         self._function = entry.function
+        self.bytes_read = 0  # Of what the set-up made of the usual data, if that can be told.
         self._keywords = (
             *(() if entry.setup else convention.keywords),
             *["out"] * bool(convention.out),
@@ -126,6 +127,7 @@ class PythonLoop:
                 return (torch_modes.backward_of(self._entry.function, arguments, keywords),)
             if setup:
                 made = setup(*arguments, **keywords)
+                self.bytes_read = self.bytes_read or trees.bytes_held(made)
                 arguments, keywords = list(made) if type(made) is tuple else [made], {}
         return (
             *arguments,

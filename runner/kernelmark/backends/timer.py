@@ -21,6 +21,7 @@ class Timer(ABC):
     note: str | None = None
     is_on_host = True  # Whether the state of the CPUs bears on the time.
     returned_input: str | None = None  # If the last checked call returned one of its inputs.
+    bytes_read = 0  # Where a set-up has changed the inputs' size, and that can be told.
 
     @abstractmethod
     def call(self) -> Sample:

@@ -1,5 +1,6 @@
 """Arguments and results that may be tuples, lists and dicts of arrays."""
 
+import contextlib
 import numbers
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from kernelmark.kernels import Quantized
 from kernelmark.model.formats import Array
 from kernelmark.model.signature import Argument, Constant, Nested, Scaled
-from kernelmark.ops.libraries import library_of
+from kernelmark.ops.libraries import is_torch, library_of, tensor_of
 
 
 def is_number(value: object) -> bool:
@@ -96,3 +97,32 @@ def _form(value: object) -> str:
         if library_of(value)
         else f"a {type(value).__name__}"
     )
+
+
+def bytes_held(value: object, depth: int = 4) -> int:
+    """In the arrays of a value, or of an object's attributes, such as a sparse matrix's."""
+    if is_torch(value) and "sparse" in str(value.layout):  # type: ignore[attr-defined]
+        value = _sparse_parts(value)
+    if library_of(value):
+        return tensor_of(value).distinct_bytes
+    parts = getattr(value, "__dict__", value)
+    parts = list(parts.values()) if isinstance(parts, Mapping) else parts
+    if not (depth and isinstance(parts, tuple | list)):
+        return 0
+    return sum(bytes_held(part, depth - 1) for part in parts)
+
+
+def _sparse_parts(tensor: Any) -> list[Array]:
+    parts = []
+    for name in (
+        "_values",
+        "_indices",
+        "crow_indices",
+        "col_indices",
+        "ccol_indices",
+        "row_indices",
+    ):
+        # Each layout has only some of them.
+        with contextlib.suppress(RuntimeError):
+            parts.append(getattr(tensor, name)())
+    return parts if tensor.is_sparse else [tensor.values(), *parts]

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 from dataclasses import dataclass, field, replace
 
+from kernelmark.backends.limit_calls import reads_and_writes
 from kernelmark.measure.kernel_contender import KernelContender
 from kernelmark.model.case import Case
 from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
@@ -122,6 +123,11 @@ class CaseRun:
             return True
         return False
 
+    def _bytes_moved(self) -> int:
+        reads, writes = map(sum, reads_and_writes(self.workers.group.op.signature))
+        prepared = self.last_call.bytes_read if self.last_call else 0
+        return min(reads, prepared or reads) + writes
+
     def measurement(self) -> Measurement:
         notes = [self.last_call.note] if self.last_call and self.last_call.note else []
         notes += self.notes
@@ -131,4 +137,6 @@ class CaseRun:
         warnings = self.warnings + [_PROVES_NOTHING] * (is_verified and not accuracy.is_proof)
         proven = accuracy if is_verified and accuracy.is_proof else None
         cache = self.workers.ring.cache
-        return Measurement(self.case.name, cache, self.repetitions, proven, notes, warnings)
+        return Measurement(
+            self.case.name, cache, self._bytes_moved(), self.repetitions, proven, notes, warnings
+        )

@@ -25,6 +25,7 @@ class Measurement:
 
     name: str
     cache: str
+    bytes_moved: int
     # Empty for an earlier revision's kernel whose present one failed before they could be timed.
     repetitions: list[Repetition]
     accuracy: Accuracy | None  # None if it is unverified.

@@ -90,8 +90,10 @@ def _described(group: Group, pool: Pool) -> Group:
         found = judge.call(timeout, JudgeServer.describe, group.op, group.settings.seed)
     except CaseFailed as failure:
         at = f" at {', '.join(name_parts(group.op.params))}" * bool(group.op.params)
+        is_for_torch = definition.arrays == "numpy" and re.search("torch|Tensor", failure.message)
+        hint = "\nIt was given NumPy arrays; for tensors, set `arrays: torch`" * bool(is_for_torch)
         raise UsageError(
-            f"{definition.origin}: the reference{at} {how_it_failed(failure)}"
+            f"{definition.origin}: the reference{at} {how_it_failed(failure)}{hint}"
         ) from None
     if isinstance(found, UsageError):
         raise found

@@ -81,7 +81,7 @@ class RowBuilder:
                 iterations=series.calls,
                 real_time=time.value * NANOSECONDS_IN["s"],
                 cpu_time=series.cpu_seconds / series.calls * NANOSECONDS_IN["s"],
-                bytes_per_second=group.op.signature.bytes_moved / time.value or UNSET,
+                bytes_per_second=measurement.bytes_moved / time.value or UNSET,
                 flops_per_second=(group.op.signature.flops or 0) / time.value or UNSET,
                 label="; ".join(measurement.notes) or UNSET,
                 warnings=measurement.warnings,
@@ -103,6 +103,8 @@ class RowBuilder:
                 limit_fraction=None,
             )
             if fraction := repetition.limit_fraction:
-                set_limit(row, fraction)
+                # The limit kernels move the operation's bytes, and a set-up may leave fewer.
+                share = measurement.bytes_moved / group.op.signature.bytes_moved
+                set_limit(row, Estimate(*(share * end for end in fraction)))
             rows.append(row)
         return rows

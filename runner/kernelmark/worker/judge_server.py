@@ -14,7 +14,7 @@ from kernelmark.backends.base import Backend
 from kernelmark.backends.buffers import Buffers, Ring, spare_inputs
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.case import OperationSpec
-from kernelmark.model.errors import CaseFailed, Mismatch, UsageError
+from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable, UsageError
 from kernelmark.model.kernel import Kernel, Symbol
 from kernelmark.model.signature import Signature
 from kernelmark.model.values import Value
@@ -161,7 +161,11 @@ class JudgeServer(Server):
                 self._spares[0].copy_inputs_from(buffers)
             vars(self).pop("_new_verifier", None)
             compute = replace(self._compute, seed=self._compute.seed + 1 + number)
-            self._new_verifier = Verifier(self._op.redrawn(), buffers, compute, self._spares[1])
+            try:
+                self._new_verifier = Verifier(self._op.redrawn(), buffers, compute, self._spares[1])
+            except Unavailable:
+                # No other values give a result of this shape, so only the poison is new.
+                self._new_verifier = Verifier(self._op, buffers, self._compute, self._spares[1])
         return [spare.handles for spare in self._spares]
 
     def repair(self) -> str | None:

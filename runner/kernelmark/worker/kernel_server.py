@@ -45,6 +45,7 @@ class Called(NamedTuple):
     note: str | None
     is_on_host: bool
     returned_input: str | None
+    bytes_read: int
     snapshot: list[bytes]
 
 
@@ -146,7 +147,9 @@ class KernelServer(Server):
     def _called(self, timer: Timer, sample: Sample) -> Called:
         self.show_data()
         snapshot = self._buffers.snapshot_outputs()
-        return Called(sample, timer.note, timer.is_on_host, timer.returned_input, snapshot)
+        return Called(
+            sample, timer.note, timer.is_on_host, timer.returned_input, timer.bytes_read, snapshot
+        )
 
     def call_repeatedly(self, key: int, poison: int, seconds: float) -> Called:
         """Until the time is up, or a result differs from the last one that the judge has seen."""

@@ -1,5 +1,6 @@
 """Importing users' files and modules, in a worker."""
 
+import difflib
 import functools
 import importlib
 import importlib.util
@@ -45,6 +46,10 @@ def resolve(symbol: Function) -> Any:
         else:
             _search_first(symbol.folder)
             module = importlib.import_module(symbol.place)
+    if not hasattr(module, first := symbol.name.partition(".")[0]):
+        nearest = difflib.get_close_matches(first, dir(module), n=1)
+        advice = f"; did you mean {nearest[0]!r}?" if nearest else ""
+        raise AttributeError(f"module {module.__name__!r} has no attribute {first!r}{advice}")
     return functools.reduce(getattr, symbol.name.split("."), module)
 
 

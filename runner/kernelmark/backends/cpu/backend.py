@@ -117,7 +117,7 @@ class CpuTimer(Timer):
         self._backend.hand_over(self)
         self._buffers.refresh()
         sample = self._loop.run(self._buffers.checked_slot, 1)
-        self.returned_input = self._loop.store_result()
+        self.returned_input, self.bytes_read = self._loop.store_result(), self._loop.bytes_read
         self._call_seconds = sample.seconds
         return sample
 

@@ -94,7 +94,7 @@ class GraphTimer(Timer):
     def call(self) -> Sample:
         self._buffers.refresh()
         sample = self._time_on_host(self._buffers.checked_slot, 1)
-        self.returned_input = self._loop.store_result()
+        self.returned_input, self.bytes_read = self._loop.store_result(), self._loop.bytes_read
         return sample
 
     def _capture(self, calls: int) -> None:

@@ -135,12 +135,18 @@ class ReferenceOperation(Operation):
                 if keeps_signs and not is_other:
                     raise
                 continue
+            self._check_shapes(self._as_written)
             has_nan = any(bool(xp.isnan(result).any()) for result in self._as_written)
             has_infinity = any(bool(xp.isinf(result).any()) for result in self._as_written)
             if not (has_nan or (has_infinity and is_other and not self._signature.has_infinity)):
                 return
         if is_other:
             raise Unavailable("the reference is not finite on it")
+
+    def _check_shapes(self, results: Sequence[Array]) -> None:
+        pairs = zip(results, self._signature.outputs.values(), strict=True)
+        if not all(tensor and result.shape == tensor.shape for result, tensor in pairs):
+            raise Unavailable("the shape of its result depends on the data")
 
     def expect(self, inputs: Sequence[Array], part: None, compute: Compute) -> list[Expected]:
         runs = ReferenceRuns(
@@ -172,7 +178,8 @@ class ReferenceOperation(Operation):
             values = values_of(compute.xp, array, tensor.dtype_name) if tensor else array
             if array.size > 1 and not (is_sorted(values) or is_symmetric(compute.xp, values)):
                 random_data.change_a_few(array, compute.seed)
-        self._as_written = None
+        self._as_written = self.evaluate(compute.xp, inputs, AS_WRITTEN)
+        self._check_shapes(self._as_written)
 
     def redrawn(self) -> Operation:
         return (

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from kernelmark.model import dtypes
+from kernelmark.model.errors import unknown
 from kernelmark.model.formats import Array
 from kernelmark.model.signature import Argument, Scalar, Tensor
 from kernelmark.ops import libraries, random_data, trees
@@ -171,5 +172,8 @@ def _bind(given: object, function: Callable[..., object]) -> tuple[dict[str, Any
             f"the reference takes {signature}, not these {len(values)}: {error}"
         ) from None
     usual = [p.name for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
+    if misplaced := [n for n, own in zip(names, usual, strict=False) if n != own and n in usual]:
+        stray = next((name for name in names if name not in signature.parameters), misplaced[0])
+        raise ValueError(unknown("argument", stray, signature.parameters))
     usual += map("x{}".format, range(len(usual), len(values)))
     return dict(zip(names or usual, values, strict=False)), len(values)
