@@ -1,49 +1,62 @@
 """Holds the GPU timer against CUPTI's kernel times, which torch's profiler collects."""
 
-import statistics
-import tempfile
-from pathlib import Path
+from collections.abc import Callable
 
 import torch
 
 import kernelmark
 
-SUITE = """
-suites:
-  relu: {op: relu, params: {n: %d, dtype: fp16}, kernels: cuda.tuned}
-"""
 ROTATED_BYTES = 512 << 20
+REPLAYS = 5
 
 
-def bench_microseconds(n: int) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        suite = Path(folder, "suite.yaml")
-        suite.write_text(SUITE % n)
-        return kernelmark.run(suite)["benchmarks"][0]["real_time"] / 1e3
-
-
-def cupti_microseconds(n: int) -> float:
-    slots = max(1, ROTATED_BYTES // (4 * n))
-    inputs = torch.randn(slots, n, dtype=torch.float16, device="cuda")
-    outputs = torch.empty_like(inputs)
-    kernelmark.kernels.relu(inputs[0], out=outputs[0])
+def cupti_microseconds(call: Callable[[int], object], slots: int) -> float:
+    """The device time of `call(slot)`, in a graph that visits every slot."""
+    calls = max(slots, 32)
+    call(0)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        for call in range(max(slots, 32)):
-            kernelmark.kernels.relu(inputs[call % slots], out=outputs[call % slots])
+        for index in range(calls):
+            call(index % slots)
     graph.replay()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        for _ in range(5):
+        for _ in range(REPLAYS):
             graph.replay()
         torch.cuda.synchronize()
-    return statistics.median(e.device_time for e in profile.events() if "map_kernel" in e.name)
+    kernels = [e for e in profile.events() if e.device_type == torch.autograd.DeviceType.CUDA]
+    return sum(event.device_time for event in kernels) / calls / REPLAYS
+
+
+def built_in_relu(n: int) -> tuple[float, float]:
+    suite = {"op": "relu", "params": {"n": n, "dtype": "fp16"}, "kernels": "cuda.tuned"}
+    [row] = kernelmark.run({"suites": {"relu": suite}})["benchmarks"]
+    slots = max(1, ROTATED_BYTES // (4 * n))
+    x = torch.randn(slots, n, dtype=torch.float16, device="cuda")
+    y = torch.empty_like(x)
+    theirs = cupti_microseconds(lambda slot: kernelmark.kernels.relu(x[slot], out=y[slot]), slots)
+    return row["real_time"] / 1e3, theirs
+
+
+def returning(function: Callable[[torch.Tensor], torch.Tensor], *shape: int) -> tuple[float, float]:
+    slots = max(1, ROTATED_BYTES // (2 * shape[0] * shape[1]))
+    x = torch.randn(slots, *shape, dtype=torch.bfloat16, device="cuda")
+    row = kernelmark.bench(function, reference=function, args=(x[0].clone(),)).report["benchmarks"][
+        1
+    ]
+    return row["real_time"] / 1e3, cupti_microseconds(lambda slot: function(x[slot]), slots)
+
+
+def show(name: str, ours: float, theirs: float) -> None:
+    print(f"{name:<34} {ours:>8.2f} us {theirs:>8.2f} us {ours / theirs - 1:>+10.1%}")
 
 
 def main() -> None:
-    print(f"{'fp16 ReLU of':>14} {'bench':>10} {'CUPTI':>10} {'difference':>10}")
+    print(f"{'':<34} {'kernelmark':>11} {'CUPTI':>11} {'difference':>10}")
     for n in (1 << 17, 1 << 19, 1 << 24, 1 << 28):
-        ours, theirs = bench_microseconds(n), cupti_microseconds(n)
-        print(f"{n:>14} {ours:>7.2f} us {theirs:>7.2f} us {ours / theirs - 1:>+10.1%}")
+        show(f"built-in fp16 ReLU of {n}", *built_in_relu(n))
+    show("torch bf16 softmax, 8192 x 8192", *returning(lambda x: x.softmax(-1), 8192, 8192))
+    show("torch bf16 x @ x, 2048 x 2048", *returning(lambda x: x @ x, 2048, 2048))
+    show("torch bf16 x * sigmoid(x), ragged", *returning(lambda x: x * x.sigmoid(), 9001, 5003))
 
 
 if __name__ == "__main__":
