@@ -1,0 +1,1 @@
+"""How many planted faults the derived tolerance catches, and whether honest code passes."""
