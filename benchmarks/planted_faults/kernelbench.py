@@ -7,7 +7,8 @@ import torch
 
 from .problem import Problem
 
-_CAPS = (512, 256, 128, 64, 32, 24, 16, 12, 8)
+# Each is a cap on sizes, and their divisor. Dividing keeps the ratios that some problems rely on.
+_CUTS = (*((cap, 1) for cap in (512, 256, 128, 64, 32, 24, 16, 12, 8)), (32, 4))
 _MOST_ELEMENTS = 1 << 16  # In an input or an intermediate result.
 
 
@@ -16,17 +17,17 @@ def files(checkout: Path) -> list[Path]:
     return sorted(found, key=lambda path: (path.parent.name, int(path.name.split("_")[0])))
 
 
-def _capped(name: str, value: object, cap: int) -> object:
+def _capped(name: str, value: object, cap: int, divisor: int) -> object:
     if type(value) is tuple:
-        return tuple(_capped(name, item, cap) for item in value)
+        return tuple(_capped(name, item, cap, divisor) for item in value)
     if type(value) is not int or any(word in name for word in ("kernel", "stride", "padding")):
         return value
     # A group must keep several channels, or its norm would be a constant.
     is_count = "batch" in name or "groups" in name or "heads" in name
-    return min(value, max(2, cap // 16) if is_count else cap)
+    return min(value, max(2, value // divisor), max(2, cap // 16) if is_count else cap)
 
 
-def _run_with_cap(path: Path, cap: int) -> dict:
+def _run_cut(path: Path, cut: tuple[int, int]) -> dict:
     """The file's names. Each size is capped as it is assigned, so that later ones follow it."""
     names = {"__name__": "problem"}
     for statement in ast.parse(path.read_text()).body:
@@ -34,7 +35,7 @@ def _run_with_cap(path: Path, cap: int) -> dict:
         if isinstance(statement, ast.Assign):
             used = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
             if all(isinstance(node.ctx, ast.Store) for node in used):
-                names |= {node.id: _capped(node.id, names[node.id], cap) for node in used}
+                names |= {node.id: _capped(node.id, names[node.id], *cut) for node in used}
     return names
 
 
@@ -64,10 +65,10 @@ def _size_fits(names: dict) -> bool:
 
 
 def load(path: Path) -> Problem:
-    """At the largest cap that fits, or else the smallest that runs. Raises if none runs."""
+    """At the largest size that fits, or else the smallest that runs. Raises if none runs."""
     chosen = failure = None
-    for cap in _CAPS:
-        names = _run_with_cap(path, cap)
+    for cut in _CUTS:
+        names = _run_cut(path, cut)
         try:
             fits = _size_fits(names)
         except (RuntimeError, ValueError, AssertionError) as error:
