@@ -128,3 +128,12 @@ def test_the_fixture_prints_and_saves(project):
     assert "test_mine.py::test_right" in done.stdout.partition("= kernelmark =")[2]
     assert (len(project.report()["benchmarks"]), len(project.report()["failed"])) == (3, 1)
     assert project.bench("report", "out.json").returncode == 0
+
+
+def test_a_closure_may_use_a_module_of_torch_backends():
+    torch = pytest.importorskip("torch")
+
+    def kernel(x):
+        return x + int(torch.backends.cudnn.benchmark)
+
+    kernelmark.bench(kernel, reference=lambda x: x + 0, args=(torch.rand(9),))

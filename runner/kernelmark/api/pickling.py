@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import inspect
 import io
 import linecache
@@ -49,6 +50,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if libraries.library_of(value) in ("numpy", "cupy") and not value.flags.c_contiguous:
             # Both libraries would drop the strides, which bear on the time.
             return unpickling.with_strides, (value.copy(order="C"), libraries.tensor_of(value))
+        is_odd_module = isinstance(value, ModuleType) and type(value) is not ModuleType
+        if is_odd_module and sys.modules.get(name := value.__name__) is value:
+            # Such as torch.backends.cudnn, which cloudpickle does not take for a module.
+            return importlib.import_module, (name,)
         if type(value).__name__ == "JITFunction":
             return unpickling.triton_kernel, (value.fn,)
         if compiled := _compile_options(value):
