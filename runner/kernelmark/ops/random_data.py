@@ -37,8 +37,10 @@ def _large(xp: Any, rng: Any, span: slice, width: int) -> Array:
 
 def _rows_of_other_scales(xp: Any, rng: Any, span: slice, width: int) -> Array:
     """From 1/16 to 8, and off centre, so that no mean or variance can be assumed."""
-    rows = xp.arange(span.start, span.stop) // width
-    return (normal(xp, rng, span, width) + 0.5) * 2.0 ** (rows * 3 % 8 - 4)
+    rows = (places := xp.arange(span.start, span.stop)) // width
+    # A row's last element is the one that kernels drop, so it is made to matter.
+    powers = rows * 3 % 8 - 4 + 2 * (places % width == width - 1)
+    return (normal(xp, rng, span, width) + 0.5) * 2.0**powers
 
 
 def _signs(xp: Any, rng: Any, span: slice, width: int) -> Array:
