@@ -125,14 +125,14 @@ class ReferenceOperation(Operation):
         """Raises Unavailable for another dataset that lies outside the reference's domain."""
         xp, arguments = compute.xp, self._reference.arguments
         is_other = self._kind not in (None, REDRAWN)
-        for keeps_signs in (False, True):
-            arguments.write(inputs, self._kind, compute, keeps_signs)
+        for positive in (choices := arguments.sign_choices()):
+            arguments.write(inputs, self._kind, compute, positive)
             try:
                 self._as_written = self.evaluate(xp, inputs, AS_WRITTEN)
             except MemoryError:
                 raise
             except Exception:
-                if keeps_signs and not is_other:
+                if positive == choices[-1] and not is_other:
                     raise
                 continue
             self._check_shapes(self._as_written)

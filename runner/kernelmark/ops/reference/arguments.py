@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ from kernelmark.ops.reference_runs import is_float
 
 WHOLE_RANGE = "integers from their type's whole range"
 REDRAWN = "the same kind of values, drawn again"
+_FEW_ARRAYS = 4  # Trying each by itself costs a run of the reference.
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,23 @@ class Arguments:
         """For each array, whether other datasets give it other values."""
         return [_is_free_float(xp, array) for array in self.arrays.values()]
 
+    def sign_choices(self) -> list[tuple[int, ...]]:
+        """Which arrays to keep positive, from none to all, until the reference accepts them.
+
+        A variance must be positive, but if the data beside it were too, faults would stay hidden.
+        """
+        arrays = self.arrays.values()
+        floats = tuple(number for number, array in enumerate(arrays) if is_float(array.tensor))
+        singles = [(number,) for number in floats] if len(floats) <= _FEW_ARRAYS else []
+        return list(dict.fromkeys([(), *singles, floats[1:], floats]))
+
     def write(
-        self, inputs: Sequence[Array], kind: str | None, compute: Compute, keeps_signs: bool
+        self, inputs: Sequence[Array], kind: str | None, compute: Compute, positive: Container[int]
     ) -> None:
-        """With `keeps_signs`, what may have been meant to be positive stays so."""
+        """The arrays numbered in `positive` stay so, if they may have been meant to be."""
         xp = compute.xp
         for stream, (target, array) in enumerate(zip(inputs, self.arrays.values(), strict=True)):
-            name = array.tensor.dtype_name
+            name, keeps_signs = array.tensor.dtype_name, stream in positive
             draw = random_data.FLOAT_KINDS.get(kind or "") if _is_free_float(xp, array) else None
             if isinstance(array, Given):
                 values = libraries.as_array(xp, array.values)
@@ -140,8 +151,11 @@ def _like(
     if is_sorted(usual):
         return encoded(xp.sort(values, axis=-1), name)
     if is_symmetric(xp, usual):
-        # It may be positive definite too, which only scaling is sure to keep.
-        return encoded(usual * float(xp.abs(values).mean()), name)
+        # It may be positive definite too. Scaling keeps that, and so does negating some of the
+        # rows together with their columns, which leaves the eigenvalues as they are.
+        signs = xp.where(values[..., :1].real < 0, -1.0, 1.0)
+        scale = float(xp.abs(values).mean())
+        return encoded(usual * scale * signs * signs.swapaxes(-1, -2), name)
     has_pattern = float((usual == 0).mean()) > 0.05
     return encoded(xp.where(usual == 0, 0, values) if has_pattern else values, name)
 

@@ -89,14 +89,14 @@ class _Trial:
         self._reference, self._xp, self._is_backward = reference, compute.xp, is_backward
         arrays = reference.arguments.arrays.values()
         inputs = [self._xp.empty(array.tensor.shape, array.tensor.dtype) for array in arrays]
-        reference.arguments.write(inputs, None, compute, keeps_signs=False)
+        reference.arguments.write(inputs, None, compute, positive=())
         try:
             self.values = pieces.in_pieces(self._xp, self._run, inputs)
         except MemoryError:
             raise
         except Exception:
             # Declared data may lie outside its domain.
-            reference.arguments.write(inputs, None, compute, keeps_signs=True)
+            reference.arguments.write(inputs, None, compute, positive=range(len(inputs)))
             self.values = pieces.in_pieces(self._xp, self._run, inputs)
         self.again = pieces.in_pieces(self._xp, self._run, inputs)
 
