@@ -7,6 +7,7 @@ An output has two errors against the float64 truth t: the root mean square, and 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -25,6 +26,7 @@ _WRONG, _WRONG_IN_BF16 = 32.0, 4.0
 _WITHOUT_TRUTH = 8.0  # The reference's own error, in roundings, where it cannot be measured.
 _FEW_ELEMENTS = 64  # Too few to show the reference's usual error on one dataset.
 _LARGEST_EXACT = 2048  # In TF32 and fp16.
+_LARGEST_FP16 = 65504.0
 _JUMP, _MOST_JUMPS = 30.0, 0.01
 
 
@@ -53,6 +55,7 @@ class DerivedTolerance:
         self._truth, self._written = (r[number].reshape(-1) for r in (runs.truth, runs.as_written))
         self._is_float = dtypes.kind_of(dtype_name) in ("float", "complex")
         self._in_format: dict[str, Errors] = {}
+        self._ties: dict[str, Array] = {}
         if self._is_float:
             self._roundoff = dtypes.roundoff(dtype_name)
             # A Python number is a float64, whatever it was computed in.
@@ -130,25 +133,32 @@ class DerivedTolerance:
         # The largest error varies more between honest kernels than the mean does.
         return errors.over(Errors(allowed * usual.rms, max(allowed, 7.0) * usual.largest))
 
-    def _nearby(self) -> Iterator[Array]:
-        distance = 16 * max(self._runs.input_roundoff, 2.0**-53)
+    def _nearby(self, roundoff: float) -> Iterator[Array]:
+        distance = 16 * max(roundoff, 2.0**-53)
         for results in self._runs.nearby(min(distance, 2.0**-6)):
             yield results[self._number].reshape(-1)
 
-    @functools.cached_property
-    def _is_near_tie(self) -> Array:
+    def _is_near_tie(self, rounding: str) -> Array:
         """Elements that jump when the inputs move a little, as at a threshold or in an argmax."""
+        if rounding not in self._ties:
+            declared = 2.0 ** -SIGNIFICANT_BITS.get(rounding, 53)
+            self._ties[rounding] = self._jumps(max(self._runs.input_roundoff, declared))
+        return self._ties[rounding]
+
+    def _jumps(self, roundoff: float) -> Array:
         xp, jumps = self._xp, self._written != self._truth
         if not self._is_float:
             return functools.reduce(
-                lambda j, near: j | (near != self._truth), self._nearby(), jumps
+                lambda j, near: j | (near != self._truth), self._nearby(roundoff), jumps
             )
         moves = functools.reduce(
-            xp.maximum, (self._finite(near - self._truth) for near in self._nearby()), 0 * jumps
+            xp.maximum,
+            (self._finite(near - self._truth) for near in self._nearby(roundoff)),
+            0 * jumps,
         )
         moves = self._relative(moves, slice(None))
         typical = float(xp.sort(moves)[int((1 - _MOST_JUMPS) * (moves.size - 1))])
-        return moves > _JUMP * max(typical, 16 * self._runs.input_roundoff)
+        return moves > _JUMP * max(typical, 16 * roundoff)
 
     def judge(self, actual: Array, rounding: str) -> Verdict:
         xp = self._xp
@@ -158,27 +168,54 @@ class DerivedTolerance:
                 is_plausible = (low - (high - low) <= 1.0 * actual) & (
                     1.0 * actual <= 2 * high - low
                 )
-                off &= ~(self._is_near_tie & is_plausible)
+                off &= ~(self._is_near_tie(rounding) & is_plausible)
             return Verdict(off if off.any() else None)
         errors = self._errors(actual)
+        if math.isinf(errors.rms):
+            actual = self._without_fp16_overflow(actual)
+            errors = self._errors(actual)
         if self._is_exact_in_any_format and (off := self._inexact(actual)).any():
             return Verdict(off)
         if self._excess(errors, rounding) > 1 and math.isfinite(errors.rms):
-            actual = xp.where(self._is_near_tie, self._truth, actual)
+            actual = xp.where(self._is_near_tie(rounding), self._truth, actual)
             errors = self._errors(actual)
         if self._excess(errors, rounding) <= 1:
             return Verdict()
-        coarsest = self._usual_errors("bf16")
-        most = Errors(*(_WRONG_IN_BF16 * error for error in coarsest))
+        most = Errors(*(_WRONG_IN_BF16 * error for error in self._errors_in_bf16))
         most = Errors(most.rms, 2 * most.largest).at_least(Errors(*(_WRONG * e for e in self._own)))
         if errors.over(most) > 1:
             relative = self._relative(self._distances(actual, slice(None)), slice(None))
             edge = min(most.rms, 16 * self._usual_errors(rounding).largest, float(relative.max()))
+            if errors.rms <= most.rms or math.isinf(errors.rms):
+                edge = most.largest  # A few elements are to blame, so point at those alone.
             return Verdict(relative >= edge)
         # TF32 and fp16 have the same significand, but only the latter is a type of results.
         names = (n for n in SIGNIFICANT_BITS if n != "tf32" or not self._fits(actual, 11))
         like = next((name for name in names if self._excess(errors, name) <= 1), None)
         return Verdict(None, math.log2(errors.over(self._usual_errors(rounding))), like)
+
+    @functools.cached_property
+    def _errors_in_bf16(self) -> Errors:
+        """The most that bf16 arithmetic explains, which parts inaccurate from wrong."""
+        errors, roundoff = self._usual_errors("bf16"), 2.0 ** -SIGNIFICANT_BITS["bf16"]
+        if self._runs.input_roundoff == roundoff:
+            # Rounding bf16 inputs changes nothing, so moving them must stand in for the rounding
+            # of steps that the reference keeps in float32, such as attention's scores.
+            for results in itertools.islice(self._runs.nearby(roundoff), 1):
+                near = results[self._number].reshape(-1)
+                near = self._xp.where(self._xp.isfinite(near), near, self._truth)
+                errors = errors.at_least(self._errors(near))
+        return errors
+
+    def _without_fp16_overflow(self, actual: Array) -> Array:
+        """Rounding to fp16 makes a large result infinite. That is the format's doing, not a bug."""
+        xp, bits = self._xp, SIGNIFICANT_BITS["fp16"]
+        if self._roundoff >= 2.0**-bits or actual.dtype.kind != "f" or not self._fits(actual, bits):
+            return actual
+        if float(self._finite(actual).max()) > _LARGEST_FP16:
+            return actual
+        is_too_large = xp.sign(actual) * self._truth > _LARGEST_FP16 * (1 - 2.0**-8)
+        return xp.where(xp.isinf(actual) & is_too_large, rounded(self._truth, bits), actual)
 
     @functools.cached_property
     def _is_exact_in_any_format(self) -> bool:
@@ -192,8 +229,10 @@ class DerivedTolerance:
     def _inexact(self, actual: Array) -> Array:
         xp = self._xp
         off = (xp.abs(actual - self._truth) >= 0.5) & (xp.abs(self._truth) <= _LARGEST_EXACT)
+        if not off.any():
+            return off
         # A result that is itself in a narrow format has been rounded.
-        return off & (actual != rounded(self._truth, 8)) & ~self._is_near_tie if off.any() else off
+        return off & (actual != rounded(self._truth, 8)) & ~self._is_near_tie(AS_WRITTEN)
 
     @functools.cached_property
     def proves_nothing(self) -> bool:
