@@ -30,7 +30,7 @@ def run(title: str, loaders: Mapping[str, Callable[[], Problem]], options) -> bo
             continue
         dtype = next(filter(is_float, problem.inputs(options.seed))).dtype
         planted = faults.planted(problem, options.seed)
-        kernels = planted | honest.implementations(problem.reference, dtype)
+        kernels = planted | honest.implementations(problem, dtype)
         findings = judging.judge(problem, kernels, options.seed)
         for kernel, finding in findings.items():
             rows = fault_rows if kernel in planted else honest_rows

@@ -5,9 +5,7 @@ from collections.abc import Callable
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .problem import map_floats
-
-aten = torch.ops.aten
+from .problem import Problem, map_floats
 
 
 class _Decomposed(TorchDispatchMode):
@@ -33,7 +31,7 @@ class _Reversed(TorchDispatchMode):
     """Products, convolutions, sums and softmaxes that add their terms from the other end."""
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        kwargs, operator = kwargs or {}, function.overloadpacket
+        aten, kwargs, operator = torch.ops.aten, kwargs or {}, function.overloadpacket
         if operator in (aten.mm, aten.bmm, aten.addmm):
             args = (*args[:-2], args[-2].flip(-1), args[-1].flip(-2))
         elif operator is aten.convolution:
@@ -53,7 +51,9 @@ class _Reversed(TorchDispatchMode):
         return function(*args, **kwargs)
 
 
-def implementations(reference: Callable, dtype: torch.dtype) -> dict[str, Callable]:
+def implementations(problem: Problem, dtype: torch.dtype) -> dict[str, Callable]:
+    reference = problem.reference
+
     def decomposed(*inputs):
         before, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
         plain_attention = torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH)
@@ -71,4 +71,6 @@ def implementations(reference: Callable, dtype: torch.dtype) -> dict[str, Callab
         return reference(*map_floats(torch.Tensor.float, inputs)).to(dtype)
 
     found = {"Decomposed, oneDNN off": decomposed, "Sums reversed": reversed_sums}
-    return found | ({} if dtype == torch.float32 else {"In float32, rounded once": rounded_once})
+    if dtype != torch.float32:
+        found["In float32, rounded once"] = rounded_once
+    return found | ({"Rounded after every step": problem.stepwise} if problem.stepwise else {})

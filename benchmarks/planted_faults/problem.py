@@ -11,6 +11,7 @@ class Problem:
     name: str
     reference: Callable[..., torch.Tensor]
     make_inputs: Callable[[], list]
+    stepwise: Callable[..., torch.Tensor] | None = None  # The same, rounded after every step.
 
     def inputs(self, seed: int) -> tuple:
         torch.manual_seed(seed)

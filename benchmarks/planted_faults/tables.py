@@ -59,6 +59,9 @@ def show(faults: list[Row], honest: list[Row]) -> bool:
     counts = Counter(row.finding.outcome for row in honest)
     # Those that agree bit for bit would only flatter the share.
     share = counts["inaccurate"] / max(1, sum(row.finding.changes_output for row in honest))
-    print(f"{counts['wrong']} read wrong; {share:.2%} of those that differ read inaccurate.")
+    print(
+        f"Of {len(honest)}, {counts['wrong']} read wrong and {counts['inaccurate']} inaccurate, "
+        f"which is {share:.2%} of those that differ."
+    )
     _list("Honest", [row for row in honest if row.finding.outcome != "accurate"])
     return caught >= _LEAST_CAUGHT and not counts["wrong"] and share <= _MOST_INACCURATE
