@@ -126,6 +126,38 @@ def test_setup_and_working_in_place(project):
     assert set(outcomes(results).values()) == {"accurate"}
 
 
+def test_a_kernel_in_place_is_only_ever_timed_on_fresh_inputs(project):
+    code = """
+    def double(x): return 2 * x
+    def in_place(x):
+        assert 1 <= x.min() and x.max() <= 1.5
+        x *= 2
+        return x
+    """
+    inputs = {"x": "fp32[64, 256].range(1, 1.5)"}
+    results = run(project, "double", inputs, ["in_place"], code, dry_run=False, min_time="50ms")
+    assert outcomes(results)["in_place"] == "accurate"
+
+
+@pytest.mark.parametrize(
+    ("reference", "faulty"),
+    [
+        ("x.max(1)", "x.max(1, initial=0)"),
+        ("softmax(x - x.max(1)[:, None])", "softmax(x - x.max())"),
+        ("x / np.maximum(abs(x).sum(1), 1e-8)[:, None]", "x / abs(x).sum(1)[:, None]"),
+    ],
+)
+def test_faults_that_only_a_whole_row_shows(project, reference, faulty):
+    code = f"""
+    import numpy as np
+    def softmax(x): return np.exp(x) / np.exp(x).sum(1)[:, None]
+    def reference(x): return {reference}
+    def faulty(x): return {faulty}
+    """
+    results = run(project, "reference", {"x": "fp32[64, 256]"}, ["faulty"], code)
+    assert outcomes(results)["faulty"] == "wrong"
+
+
 def test_setup_is_refused_for_a_backward_pass(project):
     kernel = {"name": "packed", "python": "k.py:by_columns", "setup": "k.py:transposes"}
     with pytest.raises(kernelmark.UsageError, match="`setup` cannot be combined with `backward`"):

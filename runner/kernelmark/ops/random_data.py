@@ -43,6 +43,12 @@ def _rows_of_other_scales(xp: Any, rng: Any, span: slice, width: int) -> Array:
     return (normal(xp, rng, span, width) + 0.5) * 2.0**powers
 
 
+def _negative_and_zero_rows(xp: Any, rng: Any, span: slice, width: int) -> Array:
+    """For a maximum that starts at zero or spans rows, and a division with no guard."""
+    rows, values = xp.arange(span.start, span.stop) // width % 4, normal(xp, rng, span, width)
+    return xp.where(rows == 0, -1 - 8 * xp.abs(values), 30 * values * (rows != 2))
+
+
 def _signs(xp: Any, rng: Any, span: slice, width: int) -> Array:
     return (rng.random(span.stop - span.start) < 0.5) * 2.0 - 1
 
@@ -53,6 +59,7 @@ FLOAT_KINDS: dict[str, Draw] = {
     NORMAL: normal,
     "normal data times 30": _large,
     "rows of different scales": _rows_of_other_scales,
+    "rows that are all negative or all zero": _negative_and_zero_rows,
     SIGNS: _signs,
 }
 

@@ -143,7 +143,7 @@ def _inaccuracies(rows: Sequence[Row]) -> Iterator[str]:
             text = f"! {label(row)} loses {row.bits_lost:.0f} bits"
             if like := row.error_like:
                 name = "TF32" if like == "tf32" else like
-                text += f"; its error is that of {name}, which `rounding: {like}` would allow"
+                text += f"; its error is that of {name}: if that is meant, set `rounding: {like}`"
             yield text
 
 

@@ -126,6 +126,8 @@ class CpuTimer(Timer):
 
     def measure(self, calls: int) -> Sample:
         self._backend.hand_over(self)
+        if self._buffers.signature.overwritten:
+            self._buffers.next_slot = 0  # Refreshes them all: others have written there since.
         if untimed := lead_in(calls, self._call_seconds):
             self._advance(untimed)
         while True:
