@@ -104,10 +104,17 @@ def write(array: Array, dtype_name: str, draw: Draw, compute: Compute, stream: i
     compute.generate(write_span, compute.spans(flat.size), stream)
 
 
+def _prime_from(start: int, end: int) -> int:
+    """Or `start`, if there is none before `end`."""
+    primes = (n for n in range(start, end) if all(n % d for d in range(2, math.isqrt(n) + 1)))
+    return next(primes, start)
+
+
 def change_a_few(array: Array, seed: int) -> None:
     """Gives some elements, none of them near an end, the values of others."""
     rng, size = np.random.default_rng(seed), array.size
-    targets = rng.integers(size // 3, size - size // 3, _FEW)
+    # A sample of every kth element holds no prime index but k, so it cannot notice by luck.
+    targets = [_prime_from(int(at), size) for at in rng.integers(size // 3, size - size // 3, _FEW)]
     for target, source in zip(targets, rng.integers(0, size, _FEW), strict=True):
         to, of = (tuple(map(int, np.unravel_index(at, array.shape))) for at in (target, source))
         array[to] = array[of]
