@@ -87,6 +87,8 @@ class Verifier:
                 self._accepted[key] = self.prepare()(outputs, rounding)
             except Mismatch as mismatch:
                 if all((b.contents[-1] == poison).all() for b in buffers.outputs.values()):
-                    raise Mismatch(f"never wrote its output, or only added to it; {mismatch}") from None
+                    raise Mismatch(
+                        f"never wrote its output, or only added to it; {mismatch}"
+                    ) from None
                 raise
         return self._accepted[key]
