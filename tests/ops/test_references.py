@@ -133,10 +133,13 @@ def test_a_kernel_in_place_is_only_ever_timed_on_fresh_inputs(project):
         assert 1 <= x.min() and x.max() <= 1.5
         x *= 2
         return x
+    def again(x): return in_place(x)
+    def into(x, out): out[...] = 2 * x
     """
-    inputs = {"x": "fp32[64, 256].range(1, 1.5)"}
-    results = run(project, "double", inputs, ["in_place"], code, dry_run=False, min_time="50ms")
-    assert outcomes(results)["in_place"] == "accurate"
+    inputs, kernels = {"x": "fp32[64, 256].range(1, 1.5)"}, ["in_place", "again", "into"]
+    times = {"min_time": "100ms", "max_time": "100ms"}
+    results = run(project, "double", inputs, kernels, code, dry_run=False, **times)
+    assert outcomes(results) == dict.fromkeys(["reference", *kernels], "accurate")
 
 
 @pytest.mark.parametrize(
