@@ -1,5 +1,6 @@
 """How soon `kernelmark.bench` answers, and its times beside a direct measurement on the CPU."""
 
+import mmap
 import statistics
 import subprocess
 import sys
@@ -33,8 +34,10 @@ def first_calls(library: str) -> list[float]:
     return [statistics.median(column) for column in zip(*runs, strict=True)]
 
 
-def direct_nanoseconds(function: Callable[[np.ndarray], object], x: np.ndarray) -> float:
-    times = []
+def direct_nanoseconds(function: Callable[[np.ndarray], object], given: np.ndarray) -> float:
+    # On a page boundary, as the runner's copy is. NumPy's own arrays often straddle cache lines.
+    x, times = np.ndarray(given.shape, given.dtype, mmap.mmap(-1, given.nbytes)), []
+    x[...] = given
     for _ in range(200):
         start = time.perf_counter_ns()
         function(x)

@@ -12,18 +12,21 @@ Run = Callable[[Sequence[Array]], list[Array]]
 
 def _attempt(run: Run, inputs: Sequence[Array]) -> list[Array] | None:
     """None if memory ran out."""
+    results = None
     try:
-        return run(inputs)
+        results = run(inputs)
     except MemoryError:
         pass
     except RuntimeError as error:
         # torch has no MemoryError.
         if not any(words in str(error) for words in ("out of memory", "can't allocate memory")):
             raise
-    gc.collect()
+    if results is None:
+        gc.collect()
+    # torch would keep its temporaries' memory from CuPy, and from the kernels' processes.
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()
-    return None
+    return results
 
 
 def _splits(inputs: Sequence[Array]) -> Iterator[tuple[int, list[bool]]]:
