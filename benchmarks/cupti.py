@@ -39,10 +39,9 @@ def built_in_relu(n: int) -> tuple[float, float]:
 
 def returning(function: Callable[[torch.Tensor], torch.Tensor], *shape: int) -> tuple[float, float]:
     slots = max(1, ROTATED_BYTES // (2 * shape[0] * shape[1]))
-    x = torch.randn(slots, *shape, dtype=torch.bfloat16, device="cuda")
-    row = kernelmark.bench(function, reference=function, args=(x[0].clone(),)).report["benchmarks"][
-        1
-    ]
+    # Separate tensors, since slices of a ragged one would be misaligned.
+    x = [torch.randn(shape, dtype=torch.bfloat16, device="cuda") for _ in range(slots)]
+    row = kernelmark.bench(function, reference=function, args=(x[0],)).report["benchmarks"][1]
     return row["real_time"] / 1e3, cupti_microseconds(lambda slot: function(x[slot]), slots)
 
 

@@ -140,9 +140,9 @@ def compare_in_processes(seed, ratio, bias, noise=0.01, **options):
 @pytest.mark.parametrize("ratio", [1.0, 0.95, 1.1, 2.0])
 @pytest.mark.parametrize("bias", [0.005, 0.03])
 def test_a_speedups_interval_covers_the_truth_wherever_sampling_stops(is_thorough, ratio, bias):
-    pairs = [
-        compare_in_processes(seed, ratio, bias, is_thorough=is_thorough) for seed in range(300)
-    ]
+    # False alarms are so rare that fewer trials could not tell 2% from 3%.
+    seeds = range(1500 if ratio == 1 else 300)
+    pairs = [compare_in_processes(seed, ratio, bias, is_thorough=is_thorough) for seed in seeds]
     speedups = [pair.evidence().speedup for pair in pairs]
     assert sum(low <= ratio <= high for _, low, high in speedups) >= 0.95 * len(pairs)
     if ratio == 1:

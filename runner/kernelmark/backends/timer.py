@@ -35,5 +35,9 @@ class Timer(ABC):
         """Like `call`, but by the route that `measure` takes."""
         return self.call()
 
+    def lone_call(self) -> Sample:
+        """Like `call`, timed as well as one call can be."""
+        return self.call()
+
     def use_new_data(self) -> None:  # noqa: B027
         """The buffers have been filled again, so what was prepared from them is stale."""

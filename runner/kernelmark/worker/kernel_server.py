@@ -179,7 +179,7 @@ class KernelServer(Server):
                 content = output.bytes(buffers.checked_slot)
                 content &= mask
                 content |= byte
-            return self._called(timer, timer.call())
+            return self._called(timer, timer.lone_call())
 
         usual, new = self._spares
         repeats, deadline = list[float](), _core.now() + _LEARNING_SECONDS

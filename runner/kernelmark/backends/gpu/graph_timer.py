@@ -155,6 +155,16 @@ class GraphTimer(Timer):
         self._loop.store_result(self._graph_results)
         return Sample(self._graph_calls, seconds, seconds)
 
+    def lone_call(self) -> Sample:
+        """By the device's clock: the host's would count a wait for another process's work."""
+        # A set-up needs a capture for each call, which would wipe the output that it may look at.
+        if not self._graph or self._loop.has_setup:
+            return self.call()
+        if self._graph_calls != 1:
+            self._capture(1)
+        self._backend.evict_cache(_DEFAULT_STREAM)
+        return self.replay()
+
     def _poison_results(self) -> None:
         """Those that the graph returns, as the outputs' buffers have been. Inputs are spared."""
         if not isinstance(self._loop, PythonLoop):
