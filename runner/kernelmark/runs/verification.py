@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from kernelmark.backends.limit_calls import reads_and_writes
 from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
 from kernelmark.runs.case_run import CaseRun
+from kernelmark.stats.intervals import Estimate
 from kernelmark.verify.verifier import POISON_AFTER, POISON_BEFORE
 from kernelmark.worker.group_workers import GroupWorkers
 from kernelmark.worker.judge_server import OtherDataset
@@ -19,6 +20,7 @@ _SEARCH_TURNS, _SEARCH_TURN_SECONDS = 8, 1e-3
 _SPOT_CHECK_CHANCE, _SPOT_CHECK_SECONDS = 1 / 16, 5e-4
 # The limit is not exact, and below this size it is the cost of a call.
 _MOST_OF_LIMIT, _LEAST_BYTES = 1.3, 64 << 10
+_FAR_BEYOND = 4
 # After the timing: time for so many calls, within these seconds.
 _SPOT_CHECK_CALLS, _LAST_SPOT_CHECK = 20, (3e-3, 0.05)
 
@@ -140,6 +142,11 @@ def _blame(damage: str, runs: Sequence[CaseRun], workers: GroupWorkers) -> None:
         )
 
 
+def is_beyond(fraction: Estimate, most: float) -> bool:
+    """On a busy machine, one stalled sample stretches the interval but not the median."""
+    return fraction.low > most or fraction.value > _FAR_BEYOND * most
+
+
 def refuse_impossible_times(runs: Sequence[CaseRun], workers: GroupWorkers) -> None:
     """Fails a user's kernel that is far faster than moving the bytes that it must move."""
     op, runs = workers.group.op, [run for run in passing(runs) if run.repetitions]
@@ -156,7 +163,7 @@ def refuse_impossible_times(runs: Sequence[CaseRun], workers: GroupWorkers) -> N
     if any(f.value > most / 2 for run, f in fractions.items() if run.case.kernel.is_reference):
         return
     for run, fraction in fractions.items():
-        if run.case.kernel.is_users and fraction.low > most:
+        if run.case.kernel.is_users and is_beyond(fraction, most):
             run.contender.error = Mismatch(
                 f"it is {fraction.value:.3g}x as fast as this machine can move its bytes, so it "
                 "cannot be doing all its work in the call"
