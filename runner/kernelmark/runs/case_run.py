@@ -67,9 +67,11 @@ class CaseRun:
         warmup = group.settings.warmup
         if warmup is None:
             warmup = _USUAL_WARMUP.get(type(code), 0.0)
-        if isinstance(code, UserSource):
-            compiled = builds.compiled(code, group, is_earlier=bool(revision))
-        loadable = compiled if isinstance(code, UserSource) else code
+        loadable = (
+            builds.compiled(code, group, is_earlier=bool(revision))
+            if isinstance(code, UserSource)
+            else code
+        )
         home = _home(case, group.op.signature, revision)
         contender = KernelContender(workers, home, loadable, case.threads, warmup)
         contender.overwrite(case.kernel.in_place)
@@ -78,6 +80,10 @@ class CaseRun:
     @property
     def is_passing(self) -> bool:
         return not self.contender.error
+
+    @property
+    def is_spot_checked(self) -> bool:
+        return self.case.kernel.is_users and self.workers.group.op.is_verified
 
     def check(self, poison: int, other: OtherDataset | None = None) -> None:
         """Calls the kernel once, and has the judge look at what it did."""

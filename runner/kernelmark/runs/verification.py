@@ -88,14 +88,14 @@ def spot_check_at_random(runs: Sequence[CaseRun], workers: GroupWorkers) -> None
             _spot_check(run, runs, workers, _SPOT_CHECK_SECONDS)
 
     for run in runs:
-        if run.case.kernel.is_users and workers.group.op.is_verified:
+        if run.is_spot_checked:
             run.contender.after_turn = functools.partial(after_turn, run)
 
 
 def spot_check_all(runs: Sequence[CaseRun], workers: GroupWorkers) -> None:
     for run in passing(runs):
         run.contender.after_turn = lambda: None
-        if run.case.kernel.is_users and workers.group.op.is_verified:
+        if run.is_spot_checked:
             seconds = _SPOT_CHECK_CALLS * run.contender.call_seconds
             try:
                 _spot_check(
