@@ -35,7 +35,8 @@ def test_example(project, example, rows):
     assert len(report["benchmarks"]) == rows
     for row in report["benchmarks"]:
         is_interpreted = row["backend"] == "cpu" and row["kernel"] not in ("cpu.tuned", "lanes")
-        assert ("label" in row) == (is_interpreted and "pointer" not in row["kernel"])
+        is_labelled = "Python" in row.get("label", "")
+        assert is_labelled == (is_interpreted and "pointer" not in row["kernel"])
 
 
 @pytest.mark.parametrize(

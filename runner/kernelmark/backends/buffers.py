@@ -158,6 +158,10 @@ class Buffers:
         for name, buffer in self.inputs.items():
             buffer.contents[-1] = other.inputs[name].contents[-1]
 
+    def cache_inputs(self) -> None:
+        for buffer in self.inputs.values():
+            self.memory.bring_into_cache(buffer.contents[-1])
+
     def upload(self) -> None:
         for buffer in self._buffers.values():
             self.memory.upload(buffer.arena)

@@ -36,6 +36,9 @@ class Memory(ABC):
         """Whether the array library knows the type. If not, arrays hold its codes."""
         return True
 
+    def bring_into_cache(self, data: Array) -> None:  # noqa: B027
+        """As far as it fits, whatever the caches held before."""
+
     def upload(self, data: Array) -> None:  # noqa: B027
         """Where arrays only mirror the device's memory: sends it a contiguous part of one."""
 

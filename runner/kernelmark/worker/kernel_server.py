@@ -174,6 +174,8 @@ class KernelServer(Server):
 
         def call(source: Buffers, mask: int, byte: int) -> Called:
             buffers.copy_inputs_from(source)
+            # Copying from a source that is not cached evicts more, which would count as a gap.
+            buffers.cache_inputs()
             timer.use_new_data()
             for output in buffers.outputs.values():
                 content = output.bytes(buffers.checked_slot)

@@ -71,6 +71,11 @@ class CpuBackend(Backend):
         spans = compute.spans(len(data), _HASHED_AT_ONCE)
         return tuple(compute.map(lambda span: xxhash.xxh3_64_intdigest(data[span]), spans))
 
+    def bring_into_cache(self, data: Array) -> None:
+        # One pass is not enough, since a cache favours the lines that have been hit before.
+        for _ in range(3 * (len(data) <= self.inventory.cache_bytes)):
+            data.max(initial=0)
+
     def timer(self, entry: Entry, buffers: Buffers, threads: int) -> Timer:
         return CpuTimer(self, entry, buffers, threads)
 
