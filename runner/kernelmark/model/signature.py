@@ -127,10 +127,19 @@ class Signature:
     # Python kernels are forward passes, and the last argument holds their results' gradients.
     is_backward: bool = False
     has_infinity: bool = False  # In the results on the usual data.
+    flop_types: tuple[str, ...] = ()  # Those of the products' operands, where they were observed.
 
     @property
     def arrays(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in {**self.inputs, **self.outputs}.items() if tensor}
+
+    @property
+    def bytes_read(self) -> int:
+        return sum(self.traffic.get(name, 0) for name in self.inputs)
+
+    @property
+    def bytes_written(self) -> int:
+        return sum(self.traffic.get(name, 0) for name in self.outputs)
 
     @property
     def bytes_moved(self) -> int:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,14 @@ from kernelmark.model.signature import Argument, Constant, Nested, Scalar, Signa
 from kernelmark.model.values import Value
 from kernelmark.ops import libraries, trees
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.reference import Reference, declarations, pieces, torch_modes, values_in
+from kernelmark.ops.reference import (
+    Reference,
+    declarations,
+    flop_count,
+    pieces,
+    torch_modes,
+    values_in,
+)
 from kernelmark.ops.reference.arguments import Arguments, Given
 from kernelmark.ops.reference_runs import AS_WRITTEN
 
@@ -98,7 +106,14 @@ class _Trial:
             # Declared data may lie outside its domain.
             reference.arguments.write(inputs, None, compute, positive=range(len(inputs)))
             self.values = pieces.in_pieces(self._xp, self._run, inputs)
-        self.again = pieces.in_pieces(self._xp, self._run, inputs)
+        self.flops, self.is_random = Counter[str](), True
+        if reference.definition.arrays.startswith("torch"):
+            # The second run is also the count. Compiled code may fail or differ under that.
+            with suppress(Exception), flop_count.counting() as flops:
+                self.is_random = self._differs(self._run(inputs))
+                self.flops = flops
+        if self.is_random:
+            self.is_random = self._differs(pieces.in_pieces(self._xp, self._run, inputs))
 
     def _run(self, inputs: Sequence[Array]) -> list[Array]:
         xp = self._xp
@@ -138,12 +153,10 @@ class _Trial:
         pairs = zip(self.types.items(), self.values, strict=True)
         return {name: Tensor(dtype, values.shape) for (name, dtype), values in pairs}
 
-    def is_random(self) -> bool:
+    def _differs(self, again: Sequence[Array]) -> bool:
         """Atomic additions may differ in their last bits from run to run, which is no fault."""
         xp = self._xp
-        for tensor, first, second in zip(
-            self.tensors().values(), self.values, self.again, strict=True
-        ):
+        for tensor, first, second in zip(self.tensors().values(), self.values, again, strict=True):
             if first.shape != second.shape:
                 return True
             if first.dtype.kind not in "fc":
@@ -182,24 +195,26 @@ def describe(forward: Reference, params: Mapping[str, Value], compute: Compute) 
     definition, reference = forward.definition, forward
     try:
         trial = _Trial(forward, compute, is_backward=False)
+        counted = trial.flops
         if definition.is_backward:
             floats = [
                 t for t in trial.tensors().values() if dtypes.kind_of(t.dtype_name) == "float"
             ]
             reference = forward.with_gradients(floats)
             trial = _Trial(reference, compute, is_backward=True)
+            counted = trial.flops - counted  # That trial ran the forward pass too.
         if not trial.values:
             raise UsageError(
                 "returns nothing and changes no argument, so there is nothing to check"
             )
-        if trial.is_random():
+        if trial.is_random:
             raise UsageError(
                 "gives another result on the same inputs; draw random numbers among the inputs, "
                 "and call .eval() on a module with dropout"
             )
     except UsageError as error:
         raise UsageError(f"{definition.origin}: the reference {error}") from None
-    flops = None
+    flops: Any = counted.total() or None
     if definition.flops:
         with _at(definition.flops.origin, "flops"):
             flops = declarations.evaluate(definition.flops, params)
@@ -220,4 +235,5 @@ def describe(forward: Reference, params: Mapping[str, Value], compute: Compute) 
         keywords=arguments.keywords,
         is_backward=definition.is_backward,
         has_infinity=any(bool(compute.xp.isinf(values).any()) for values in trial.values),
+        flop_types=tuple(counted),
     )
