@@ -25,16 +25,28 @@ class ArrayFile:
 
 
 @dataclass(frozen=True)
+class SetTolerance:
+    """How a problem set's own harness compares a result with the reference's."""
+
+    absolute: float
+    relative: float
+    matched_share: float = 1.0
+    error_cap: float | None = None
+    allows_negative_infinity: bool = False
+
+
+@dataclass(frozen=True)
 class Definition:
     reference: Function
     arrays: str
     # Declared one by one; or a function that makes them; or, pickled, the arguments themselves.
     inputs: Mapping[str, Expression | ArrayFile] | Function
-    flops: Expression | None
-    is_backward: bool
-    varies_data: bool  # Whether kernels are also checked on other values than these.
-    origin: str
-    inputs_origin: str
+    flops: Expression | None = None
+    is_backward: bool = False
+    varies_data: bool = True  # Whether kernels are also checked on other values than these.
+    origin: str = ""
+    inputs_origin: str = ""
+    set_tolerance: SetTolerance | None = None  # Only a problem of a problem set has one.
 
     def __hash__(self) -> int:
         return hash(self.origin)

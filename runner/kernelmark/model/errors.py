@@ -38,6 +38,14 @@ class Mismatch(CaseFailed):
         self.args = (message,)
 
 
+class BuildFailed(CaseFailed):
+    """A Python kernel does not compile or load."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("error", message)
+        self.args = (message,)
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Says that `name` is not among `known`, and offers the nearest name, or else all of them."""
     names = list(known)

@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 Tile = tuple[slice, slice]
 
+WHOLE_ELEMENTS = 1 << 29
+
 
 @dataclass(frozen=True)
 class Compute:
@@ -25,6 +27,8 @@ class Compute:
     seed: int = 0
     # How much of a reference may be kept. The rest is worked out again for each distinct output.
     cache_bytes: int = 160 << 20
+    # A reference function whose arrays hold more than this is judged in parts.
+    whole_elements: int = WHOLE_ELEMENTS
 
     def spans(self, count: int, length: int | None = None) -> list[slice]:
         length = length or self.chunk

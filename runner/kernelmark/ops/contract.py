@@ -56,6 +56,17 @@ class Operation(ABC):
         """The pieces in which the reference is worked out, so that it needs little memory."""
         return [None]
 
+    def parts_of(self, inputs: Sequence[Array], compute: Compute) -> Sequence[Any]:
+        """The same, where they depend on the dataset."""
+        return self.parts(compute)
+
+    def forget(self) -> None:  # noqa: B027
+        """Gives up what it has kept of a dataset's reference."""
+
+    def warnings(self) -> list[str]:
+        """What its datasets have shown that bears on every kernel's verdict."""
+        return []
+
     @abstractmethod
     def expect(self, inputs: Sequence[Array], part: Any, compute: Compute) -> Sequence[Expected]:
         """The reference, for one of `parts`."""

@@ -17,6 +17,7 @@ from kernelmark.ops.numbers import encoded, values_per_item
 Draw = Callable[[Any, Any, slice, int], Array]
 
 _FEW = 12
+_MOST_RESAMPLED = 1 << 24
 
 
 def normal(xp: Any, rng: Any, span: slice, width: int) -> Array:
@@ -67,6 +68,7 @@ FLOAT_KINDS: dict[str, Draw] = {
 def resampled(values: Array) -> Draw:
     """Values picked from these, but for zeros, which are often a pattern to be kept."""
     flat = values.reshape(-1).real
+    flat = flat[:: flat.size // _MOST_RESAMPLED | 1]
     pool = flat[flat != 0] if flat.any() else flat
 
     def draw(xp: Any, rng: Any, span: slice, width: int) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -40,6 +41,18 @@ def is_float(tensor: Tensor) -> bool:
     return dtypes.kind_of(tensor.dtype_name) in ("float", "complex")
 
 
+def as_float64(
+    xp: Any,
+    inputs: Sequence[Array],
+    tensors: Sequence[Tensor | None],
+    change: Callable[[Array], Array] = lambda x: x,
+) -> list[Array]:
+    return [
+        change(values_of(xp, array, tensor.dtype_name)) if tensor and is_float(tensor) else array
+        for array, tensor in zip(inputs, tensors, strict=True)
+    ]
+
+
 class ReferenceRuns:
     """On one dataset."""
 
@@ -59,12 +72,12 @@ class ReferenceRuns:
         self.as_written = evaluate(inputs, AS_WRITTEN) if as_written is None else as_written
         narrow = [dtypes.roundoff(t.dtype_name) for t in tensors if t and is_float(t)]
         self.input_roundoff = max(narrow, default=0.0)
+        self.lacked_memory = False
         try:
             self.truth, self.has_truth = self._wide(inputs, WIDEST), self.input_roundoff > 2.0**-53
-        except MemoryError:
-            raise
-        except Exception:
+        except Exception as error:
             # Such as a custom operator with no float64, or code that takes a float's bits apart.
+            self.lacked_memory = isinstance(error, MemoryError)
             self.truth, self.has_truth = self.as_written, False
         if [a.shape for a in self.truth] != [a.shape for a in self.as_written]:
             self.truth, self.has_truth = self.as_written, False
@@ -75,13 +88,7 @@ class ReferenceRuns:
         precision: str,
         change: Callable[[Array], Array] = lambda x: x,
     ) -> list[Array]:
-        wide = [
-            change(values_of(self.xp, array, tensor.dtype_name))
-            if tensor and is_float(tensor)
-            else array
-            for array, tensor in zip(inputs, self._tensors, strict=True)
-        ]
-        return self._evaluate(wide, precision)
+        return self._evaluate(as_float64(self.xp, inputs, self._tensors, change), precision)
 
     def float_inputs(self) -> Iterator[Array]:
         for array, tensor in zip(self._inputs, self._tensors, strict=True):
@@ -98,7 +105,9 @@ class ReferenceRuns:
         bits = SIGNIFICANT_BITS[name]
         results = self.truth
         if self.truth is not self.as_written:
-            results = self._wide(self._inputs, name, lambda values: rounded(values, bits))
+            # Here and below, a run that does not fit is left out, which only tightens the bound.
+            with contextlib.suppress(MemoryError):
+                results = self._wide(self._inputs, name, lambda values: rounded(values, bits))
         return [rounded(r, bits) if r.dtype.kind in "fc" else r for r in results]
 
     def nearby(self, distance: float) -> Iterator[list[Array]]:
@@ -111,7 +120,8 @@ class ReferenceRuns:
                     noise = rng.random(values.size).reshape(values.shape) - 0.5
                     return values * (1 + reach * noise)
 
-                yield self._wide(self._inputs, WIDEST, move)
+                with contextlib.suppress(MemoryError):
+                    yield self._wide(self._inputs, WIDEST, move)
 
     def redrawn(self) -> Iterator[tuple[list[Array], list[Array]]]:
         """The truth, and the result as written, for the same values in other orders."""
@@ -120,8 +130,9 @@ class ReferenceRuns:
         is_large = sum(array.nbytes for array in self._inputs if array is not None) > _LARGE_BYTES
         rng = np.random.default_rng(self._seed)
         for _ in range(_REDRAWS // 2 if is_large else _REDRAWS):
-            inputs = [
-                self.xp.roll(array, int(rng.integers(1, max(2, array.size)))) if shuffles else array
-                for array, shuffles in zip(self._inputs, self._shuffles, strict=True)
-            ]
-            yield self._wide(inputs, WIDEST), self._evaluate(inputs, AS_WRITTEN)
+            with contextlib.suppress(MemoryError):
+                inputs = [
+                    self.xp.roll(x, int(rng.integers(1, max(2, x.size)))) if shuffles else x
+                    for x, shuffles in zip(self._inputs, self._shuffles, strict=True)
+                ]
+                yield self._wide(inputs, WIDEST), self._evaluate(inputs, AS_WRITTEN)

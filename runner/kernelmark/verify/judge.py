@@ -60,9 +60,10 @@ class Judge:
     def __init__(self, op: Operation, inputs: Sequence[Array], compute: Compute) -> None:
         self._op, self._inputs, self._compute = op, inputs, compute
         self._signature = op.signature()
-        self._parts = op.parts(compute)
+        self._parts = op.parts_of(inputs, compute)
         self._kept: dict[int, Sequence[Expected]] = {}
-        self._derived: dict[int, DerivedTolerance] = {}
+        # For each part that is kept, by the number of the reference's result.
+        self._derived: dict[int, dict[int, DerivedTolerance]] = {}
         self._room = compute.cache_bytes
         # Now, so that a reference that fails does so before any kernel has been called.
         compute.map(self._expect, range(len(self._parts))[:1])
@@ -73,7 +74,7 @@ class Judge:
         expected = self._op.expect(self._inputs, self._parts[number], self._compute)
         if self._room > 0:
             self._room -= _BYTES_PER_EXPECTED * sum(part.exact.size for part in expected)
-            self._kept[number] = expected
+            self._kept[number], self._derived[number] = expected, {}
         return expected
 
     def __call__(self, outputs: Sequence[Array], rounding: str) -> Accuracy:
@@ -83,7 +84,9 @@ class Judge:
         arrays = dict(zip(names, (*self._inputs, *outputs), strict=True))
 
         def judge_part(number: int) -> list[_Norms]:
-            return [n for e in self._expect(number) for n in self._judge(arrays, e, rounding)]
+            expected = self._expect(number)
+            made = self._derived.get(number, {})
+            return [n for e in expected for n in self._judge(arrays, e, rounding, made)]
 
         parts = [n for part in self._compute.map(judge_part, range(len(self._parts))) for n in part]
         if not parts:
@@ -99,17 +102,27 @@ class Judge:
             relative, error > (accurate if exact else INACCURATE_ABOVE), is_proof=is_proof
         )
 
-    def _judge(self, arrays: dict[str, Array], expected: Expected, rounding: str) -> list[_Norms]:
+    def _judge(
+        self,
+        arrays: dict[str, Array],
+        expected: Expected,
+        rounding: str,
+        made: dict[int, DerivedTolerance],
+    ) -> list[_Norms]:
         tolerance = expected.tolerance(rounding)
         try:
-            return self._hold_to(tolerance, arrays, expected)
+            return self._hold_to(tolerance, arrays, expected, made)
         except Mismatch:
             if not (isinstance(tolerance, Within) and tolerance.otherwise):
                 raise
-        return self._hold_to(tolerance.otherwise(), arrays, expected)
+        return self._hold_to(tolerance.otherwise(), arrays, expected, made)
 
     def _hold_to(
-        self, tolerance: Tolerance, arrays: dict[str, Array], expected: Expected
+        self,
+        tolerance: Tolerance,
+        arrays: dict[str, Array],
+        expected: Expected,
+        made: dict[int, DerivedTolerance],
     ) -> list[_Norms]:
         xp, exact = self._compute.xp, expected.exact
         name, tensor = list(self._signature.outputs.items())[expected.output]
@@ -125,7 +138,9 @@ class Judge:
                 where = f"in {name}, " * (sum(map(bool, self._signature.outputs.values())) > 1)
                 found = where + _describe(index, wanted[bad], actual.reshape(-1)[bad])
                 if isinstance(tolerance, Derived) and passed.size > 1:
-                    found += f"; {100 * (1 - float(passed.mean())):.3g}% of the elements are off"
+                    near = " around it" * bool(expected.index)
+                    share = 100 * (1 - float(passed.mean()))
+                    found += f"; {share:.3g}% of the elements{near} are off"
                 raise Mismatch(found)
             return _norms(xp, actual.reshape(-1), flat, max(roundoff, INACCURATE_ABOVE))
 
@@ -144,10 +159,11 @@ class Judge:
         is_whole_number = dtypes.kind_of(dtype) in ("integer", "bool")
         roundoff = 1.0 if is_whole_number else dtypes.roundoff(dtype)
         if isinstance(tolerance, Derived):
-            if tolerance.number not in self._derived:
-                made = DerivedTolerance(tolerance.runs, tolerance.number, dtype, self._compute)
-                self._derived[tolerance.number] = made
-            derived, actual = self._derived[tolerance.number], values_of(xp, stored, dtype)
+            if tolerance.number not in made:
+                made[tolerance.number] = DerivedTolerance(
+                    tolerance.runs, tolerance.number, dtype, self._compute
+                )
+            derived, actual = made[tolerance.number], values_of(xp, stored, dtype)
             verdict = derived.judge(actual, tolerance.rounding)
             norms = measure(
                 actual, xp.ones(1, bool) if verdict.off is None else ~verdict.off, whole, 0

@@ -10,6 +10,7 @@ from kernelmark.model.errors import Mismatch
 from kernelmark.model.formats import Array
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.contract import Operation
+from kernelmark.ops.reference import ReferenceOperation
 from kernelmark.verify import guards
 from kernelmark.verify.judge import Accuracy, Judge
 
@@ -37,8 +38,8 @@ class Verifier:
         self._device, self._is_changed = compute.xp, is_changed
         self._compute = Compute(seed=compute.seed) if self._is_copied else compute
         self._inputs = self._arrays(self._source.inputs, buffers.signature.inputs)
-        self.fill()
         self._judge: Judge | None = None
+        self.fill()
         # Right kernels often agree bit for bit, with each other and with their earlier selves.
         self._accepted: dict[object, Accuracy] = {}
 
@@ -47,6 +48,18 @@ class Verifier:
         with np.errstate(all="ignore"):
             self._judge = self._judge or Judge(self._op, self._inputs, self._compute)
         return self._judge
+
+    def forget(self) -> None:
+        """Frees the reference, which is worked out again if it is needed."""
+        self._judge = None
+        self._op.forget()
+
+    def passes_set_tolerance(self) -> bool:
+        """Of the outputs of the call just made."""
+        assert isinstance(self._op, ReferenceOperation)
+        outputs = self._arrays(self._buffers.outputs, self._buffers.signature.outputs)
+        with np.errstate(all="ignore"):
+            return self._op.passes_set_tolerance(self._inputs, outputs, self._compute)
 
     def _arrays(self, buffers: Mapping[str, Buffer], names: Mapping[str, object]) -> list[Array]:
         def array(buffer: Buffer) -> Array:
@@ -59,6 +72,7 @@ class Verifier:
         """Writes the data, or writes it again after a kernel has damaged it."""
         buffers = self._source
         guards.set_guards(buffers)
+        self._judge = None
         with np.errstate(all="ignore"):
             self._op.fill(self._inputs, self._compute)
             if self._is_changed:

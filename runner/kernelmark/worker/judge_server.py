@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from kernelmark import _core
 from kernelmark.backends.base import Backend
 from kernelmark.backends.buffers import Buffers, Ring, spare_inputs
@@ -18,6 +20,7 @@ from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable, UsageErro
 from kernelmark.model.kernel import Kernel, Symbol
 from kernelmark.model.signature import Signature
 from kernelmark.model.values import Value
+from kernelmark.ops import libraries
 from kernelmark.ops.contract import Operation
 from kernelmark.ops.family import BadSize, ClassFamily, Outline, built_in_family, users_family
 from kernelmark.ops.reference import Reference, ReferenceOperation, describing
@@ -131,6 +134,7 @@ class JudgeServer(Server):
             with machine.within_free_memory() if self._is_bounded else contextlib.nullcontext():
                 yield
             self._backend.wait()
+            libraries.give_back_spare_memory(self._backend.xp)
         except MemoryError as error:
             raise CaseFailed("error", f"ran out of memory: {error}".removesuffix(": ")) from None
 
@@ -139,6 +143,7 @@ class JudgeServer(Server):
 
         Raises Unavailable for a named one that lies outside the reference's domain.
         """
+        self._op.forget()
         for name in ("_verifier", "_new_verifier"):
             vars(self).pop(name, None)
         op = self._op.other_datasets()[dataset] if dataset else self._op
@@ -156,6 +161,8 @@ class JudgeServer(Server):
         buffers = self._buffers
         with self._reference():
             if number == 0:
+                self._verifier.forget()
+                libraries.give_back_spare_memory(self._backend.xp)
                 layout = spare_inputs(buffers.signature, buffers.ring)
                 self._spares = [Buffers(*layout, self._backend) for _ in range(2)]
                 self._spares[0].copy_inputs_from(buffers)
@@ -187,8 +194,16 @@ class JudgeServer(Server):
             except Mismatch as mismatch:
                 return Mismatch(f"on {name}: " * bool(name) + str(mismatch))
 
+    def passes_set_tolerance(self) -> bool:
+        with self._reference():
+            return self._verifier.passes_set_tolerance()
+
+    def warnings(self) -> list[str]:
+        with np.errstate(all="ignore"):
+            return self._op.warnings()
+
     def release(self) -> None:
-        for name in ("_verifier", "_new_verifier", "_buffers", "_spares"):
+        for name in ("_verifier", "_new_verifier", "_buffers", "_spares", "_op"):
             vars(self).pop(name, None)
         gc.collect(1)
         self._backend.release_memory()

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
+import sys
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,13 +18,14 @@ from kernelmark.model.formats import Array
 from kernelmark.model.signature import Argument, Scalar, Tensor
 from kernelmark.ops import libraries, random_data, trees
 from kernelmark.ops.compute import Compute
-from kernelmark.ops.numbers import encoded, values_of
+from kernelmark.ops.numbers import compact_values, encoded
 from kernelmark.ops.reference import declarations
 from kernelmark.ops.reference.declarations import Declared
 from kernelmark.ops.reference_runs import is_float
 
 WHOLE_RANGE = "integers from their type's whole range"
 REDRAWN = "the same kind of values, drawn again"
+_ENOUGH_TO_TELL = 16  # Elements, so that no structure is there by chance.
 _FEW_ARRAYS = 4  # Trying each by itself costs a run of the reference.
 
 
@@ -33,6 +36,19 @@ class Given:
     tensor: Tensor
     values: Array  # Of any library.
     is_fixed: bool = False  # As a real file is, whose values have a meaning.
+
+    @functools.cached_property
+    def is_free(self) -> bool:
+        """Of floats: whether other values would do."""
+        if self.is_fixed or self.tensor.size < 2:
+            return False
+        is_on_gpu = libraries.library_of(self.values) in ("cupy", "torch.cuda")
+        xp = sys.modules.get("cupy", np) if is_on_gpu else np
+        values = compact_values(xp, libraries.as_array(xp, self.values), self.tensor.dtype_name)
+        if not xp.isfinite(values).all():
+            return False  # An additive mask.
+        are_labels = bool(((values == 0) | (values == 1) | (values == -1)).all())
+        return not are_labels or bool((values == values.reshape(-1)[:1]).all())
 
 
 Input = Declared | Given
@@ -64,9 +80,9 @@ class Arguments:
         templates = [(n, trees.template_of(value, n, _is_array)) for n, value in named.items()]
         return cls(arrays, scalars, tuple(t for _, t in templates[:count]), dict(templates[count:]))
 
-    def varies(self, xp: Any) -> list[bool]:
+    def varies(self) -> list[bool]:
         """For each array, whether other datasets give it other values."""
-        return [_is_free_float(xp, array) for array in self.arrays.values()]
+        return [_is_free_float(array) for array in self.arrays.values()]
 
     def sign_choices(self) -> list[tuple[int, ...]]:
         """Which arrays to keep positive, from none to all, until the reference accepts them.
@@ -85,19 +101,19 @@ class Arguments:
         xp = compute.xp
         for stream, (target, array) in enumerate(zip(inputs, self.arrays.values(), strict=True)):
             name, keeps_signs = array.tensor.dtype_name, stream in positive
-            draw = random_data.FLOAT_KINDS.get(kind or "") if _is_free_float(xp, array) else None
+            draw = random_data.FLOAT_KINDS.get(kind or "") if _is_free_float(array) else None
             if isinstance(array, Given):
                 values = libraries.as_array(xp, array.values)
-                if kind == REDRAWN and _is_free_float(xp, array):
-                    draw = random_data.resampled(values_of(xp, values, name))
+                if kind == REDRAWN and _is_free_float(array):
+                    draw = random_data.resampled(compact_values(xp, values, name))
                 if draw:
                     values = _like(values, name, draw, compute, stream, keeps_signs)
             else:
                 if kind == WHOLE_RANGE and has_free_integers(array):
                     draw = random_data.any_bits(name)
                 values = declarations.draw(array, draw, compute, stream)
-                if keeps_signs and _is_free_float(xp, array):
-                    values = encoded(xp.abs(values_of(xp, values, name)), name)
+                if keeps_signs and _is_free_float(array):
+                    values = encoded(xp.abs(compact_values(xp, values, name)), name)
             target[...] = values
 
 
@@ -106,29 +122,25 @@ def has_free_integers(array: Input) -> bool:
     return is_integer and isinstance(array, Declared) and array.is_free
 
 
-def _is_free_float(xp: Any, array: Input) -> bool:
-    if not is_float(array.tensor):
-        return False
-    if isinstance(array, Declared):
-        return array.is_free
-    if array.is_fixed or array.tensor.size < 2:
-        return False
-    values = values_of(xp, libraries.as_array(xp, array.values), array.tensor.dtype_name)
-    if not xp.isfinite(values).all():
-        return False  # An additive mask.
-    first = values.reshape(-1)[:1]
-    is_constant = bool((values == first).all())
-    return is_constant or not bool(((values == 0) | (xp.abs(values) == 1)).all())  # Or labels.
+def _is_free_float(array: Input) -> bool:
+    return is_float(array.tensor) and array.is_free
 
 
 def is_sorted(values: Array) -> bool:
-    is_long = values.dtype.kind == "f" and values.shape[-1] >= 8
+    is_long = values.dtype.kind == "f" and values.ndim > 0 and values.shape[-1] >= 8
     return is_long and bool((values[..., 1:] >= values[..., :-1]).all())
 
 
 def is_symmetric(xp: Any, values: Array) -> bool:
     is_square = values.ndim >= 2 and values.shape[-1] == values.shape[-2] > 1
-    return is_square and bool(xp.allclose(values, values.swapaxes(-1, -2).conj()))
+    # A corner first, since the whole needs several copies.
+    parts = (values[..., :8, :8], values) if is_square else ()
+    return is_square and all(xp.allclose(part, part.swapaxes(-1, -2).conj()) for part in parts)
+
+
+def _sums_to_one(xp: Any, values: Array) -> bool:
+    is_long = values.dtype.kind == "f" and values.ndim > 0 and values.shape[-1] > 1
+    return is_long and bool(xp.allclose(values.sum(-1), 1, 0, 0.01) and (values >= 0).all())
 
 
 def _like(
@@ -139,13 +151,13 @@ def _like(
     stream: int,
     keeps_signs: bool,
 ) -> Array:
-    """Other values, with the structure that a kernel may rely on: zeros, order and symmetry."""
-    xp, usual = compute.xp, values_of(compute.xp, given, name)
+    """Other values, with the structure that a kernel may rely on: zeros, order, symmetry, sums."""
+    xp, usual = compute.xp, compact_values(compute.xp, given, name)
     values = xp.empty(usual.shape, usual.dtype)
     random_data.write(values, usual.dtype.name, draw, compute, stream)
     is_real, is_constant = usual.dtype.kind == "f", bool((usual == usual.reshape(-1)[0]).all())
     if keeps_signs and is_real and bool((usual >= 0).all()):
-        values = xp.abs(values)
+        xp.abs(values, out=values)
     if is_constant:
         return encoded(values, name)
     if is_sorted(usual):
@@ -156,8 +168,12 @@ def _like(
         signs = xp.where(values[..., :1].real < 0, -1.0, 1.0)
         scale = float(xp.abs(values).mean())
         return encoded(usual * scale * signs * signs.swapaxes(-1, -2), name)
-    has_pattern = float((usual == 0).mean()) > 0.05
-    return encoded(xp.where(usual == 0, 0, values) if has_pattern else values, name)
+    if int(xp.count_nonzero(usual)) < 0.95 * usual.size:
+        values = xp.where(usual == 0, 0, values)
+    if usual.size >= _ENOUGH_TO_TELL and _sums_to_one(xp, usual):
+        values = xp.abs(values) + (usual != 0) * usual.dtype.type(1e-3)
+        values /= values.sum(-1, keepdims=True)
+    return encoded(values, name)
 
 
 def _bind(given: object, function: Callable[..., object]) -> tuple[dict[str, Any], int]:

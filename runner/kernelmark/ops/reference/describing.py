@@ -33,6 +33,8 @@ from kernelmark.ops.reference_runs import AS_WRITTEN
 
 Resolve = Callable[[Function], Any]
 
+_COMPARED = 1 << 22  # Elements of a result; they are enough to show that it is random.
+
 
 @contextmanager
 def _at(origin: str, role: str) -> Iterator[None]:
@@ -159,6 +161,8 @@ class _Trial:
         for tensor, first, second in zip(self.tensors().values(), self.values, again, strict=True):
             if first.shape != second.shape:
                 return True
+            step = first.size // _COMPARED | 1
+            first, second = first.reshape(-1)[::step], second.reshape(-1)[::step]
             if first.dtype.kind not in "fc":
                 differs = first != second
             else:

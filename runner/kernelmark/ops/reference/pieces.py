@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from kernelmark.model.formats import Array
 
 Run = Callable[[Sequence[Array]], list[Array]]
@@ -42,7 +44,12 @@ def _splits(inputs: Sequence[Array]) -> Iterator[tuple[int, list[bool]]]:
 
 def in_pieces(xp: Any, run: Run, inputs: Sequence[Array]) -> list[Array]:
     """Whole if it fits. A way to cut it counts only if it gives the whole's result on a sample."""
-    if (results := _attempt(run, inputs)) is not None:
+    results = _attempt(run, inputs)
+    if results is None and xp is not np:
+        # Nor does CuPy leave its own to torch.
+        xp.get_default_memory_pool().free_all_blocks()
+        results = _attempt(run, inputs)
+    if results is not None:
         return results
     for axis, is_cut in _splits(inputs) if inputs else ():
 

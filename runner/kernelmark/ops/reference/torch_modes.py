@@ -51,6 +51,9 @@ def computing_in(precision: str) -> Iterator[None]:
             name = getattr(function, "__name__", "")
             if name in _CASTS:
                 return args[0].double()
+            if name == "__get__" and function.__self__ is torch.Tensor.dtype:
+                # A recurrent layer refuses an input whose type is not that of its weights.
+                return widen(function(*args), rounds=False)
             if name == "view" and isinstance(args[-1], torch.dtype):
                 raise TypeError("a float's bits mean something else in float64")
             kept = name in _WRITERS or (name.endswith("_") and not name.endswith("__"))
@@ -65,6 +68,19 @@ def computing_in(precision: str) -> Iterator[None]:
             yield
     finally:
         torch.set_default_dtype(before)
+
+
+@contextlib.contextmanager
+def keeping_state(function: Any) -> Iterator[None]:
+    """A module may keep a result as an attribute, which must not reach a run in other types."""
+    modules = list(function.modules()) if is_module(function) else []
+    before = [dict(vars(module)) for module in modules]
+    try:
+        yield
+    finally:
+        for module, attributes in zip(modules, before, strict=True):
+            vars(module).clear()
+            vars(module).update(attributes)
 
 
 def taken_by(function: Callable[..., object], params: Mapping[str, Value]) -> dict[str, Value]:
