@@ -5,11 +5,12 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kernelmark.build import cache
+from kernelmark.build import architectures, cache
 from kernelmark.build.cache import Product
 from kernelmark.build.inputs import Inputs, find_inputs, listing_command, sources_in
 from kernelmark.build.toolchains import TOOLCHAINS, Toolchain
@@ -38,6 +39,7 @@ _VARIABLES = (
 )
 # What a compiler, or a script that stands for one, may look for on the PATH.
 _HELPERS = ("as", "ld", "gcc", "g++")
+_DRY_RUN = ("-dryrun", "-c", "-x=cu", os.devnull)
 
 
 def _command(source: UserSource, toolchain: Toolchain) -> list[str]:
@@ -56,6 +58,10 @@ class Compiler:
         self._environment = {**os.environ, **(variables or {})}
         self._version = functools.cache(lambda *command: self._run([*command, "--version"], None))
         self._find = functools.cache(shutil.which)
+        self._dry_run = functools.cache(
+            lambda *nvcc: self._run([*nvcc, architectures.NATIVE, *_DRY_RUN], None)[1]
+        )
+        self._lock = threading.Lock()
 
     def _run(self, command: Sequence[str], folder: Path | None, **more: str) -> tuple[str, str]:
         """Gives standard output and standard error."""
@@ -71,6 +77,23 @@ class Compiler:
             raise CaseFailed("error", (errors or output).strip() or f"{command[0]} failed")
         return output, errors
 
+    def _resolved(self, command: list[str], toolchain: Toolchain) -> list[str]:
+        def native() -> list[str]:
+            # Once, since nvcc starts the GPU's driver to find out.
+            with self._lock:
+                return architectures.native_flags(self._dry_run(*toolchain.command()))
+
+        return architectures.resolved(command, native)
+
+    def can_preprocess(self, source: UserSource) -> bool:
+        toolchain = TOOLCHAINS[source.path.suffix]
+        try:
+            command = self._resolved(_command(source, toolchain), toolchain)
+            self._run(listing_command(command), source.folder)
+        except CaseFailed:
+            return False
+        return True
+
     def build(self, source: UserSource) -> Product:
         """Raises CaseFailed with what the compiler said."""
         toolchain = TOOLCHAINS[source.path.suffix]
@@ -81,7 +104,7 @@ class Compiler:
         entry = cache.Entry((command, source.folder, tools))
         if product := entry.find():
             return product
-        started = time.time_ns()
+        started, command = time.time_ns(), self._resolved(command, toolchain)
         library, sources, log = self._compile(command, toolchain, source.folder)
         if cache.changed_since(started, sources):
             message = f"{source.path.name} or an include changed while it was compiled"

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from typing import NamedTuple
 
+from kernelmark.build.architectures import NATIVE
 from kernelmark.model.kernel import UserSource
 from kernelmark.system.hip_build import HIP_BUILD, HipBuild
 
@@ -28,7 +29,9 @@ class Toolchain(NamedTuple):
 
 # Visible inline variables would be shared by all of an entry's variants, whatever their `defines`.
 _HOST_FLAGS = ("-fPIC", "-fvisibility=hidden")
-_NVCC_FLAGS = ("-arch=native", f"-Xcompiler={','.join(_HOST_FLAGS)}")
+# A loop's speed depends on its place in a cache line, which must not shift with the code before it.
+_CPU_FLAGS = (*_HOST_FLAGS, "-falign-functions=64", "-fopenmp")
+_NVCC_FLAGS = (NATIVE, f"-Xcompiler={','.join(_HOST_FLAGS)}")
 
 
 def _hip_toolchain(built: HipBuild | None) -> Toolchain:
@@ -49,12 +52,12 @@ def _hip_toolchain(built: HipBuild | None) -> Toolchain:
 TOOLCHAINS = {
     **dict.fromkeys(
         (".cpp", ".cc", ".cxx"),
-        Toolchain("CXX", "c++", (*_HOST_FLAGS, "-fopenmp", "-Wl,--no-undefined")),
+        Toolchain("CXX", "c++", (*_CPU_FLAGS, "-Wl,--no-undefined")),
     ),
     ".c": Toolchain(
         "CC",
         "cc",
-        (*_HOST_FLAGS, "-fopenmp", "-Wl,--no-undefined,--no-as-needed", "-lm"),
+        (*_CPU_FLAGS, "-Wl,--no-undefined,--no-as-needed", "-lm"),
         "-std=gnu17",
     ),
     ".cu": Toolchain("CUDACXX", "nvcc", _NVCC_FLAGS),
