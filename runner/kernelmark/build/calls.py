@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import threading
 
 from kernelmark.model.kernel import UserSource
 from kernelmark.model.signature import Signature
@@ -60,6 +61,10 @@ def _variables(signature: Signature, language: str) -> dict[str, tuple[str, str]
     )
 
 
+def include_line(source: UserSource) -> str:
+    return f'#include "{source.path}"'
+
+
 def wrapper_text(source: UserSource, signature: Signature) -> str:
     assert source.call
     statement, language = source.call.statement, source.language
@@ -77,7 +82,7 @@ def wrapper_text(source: UserSource, signature: Signature) -> str:
         )
     lines = [
         *(f"#include <{header}>" for part, header in headers.items() if part in kinds),
-        f'#include "{source.path}"',
+        include_line(source),
         "#include <kernelmark.h>",
         "const char* kernelmark_kernel(const km_call* km) {",
         *(f"{kind} {name} = ({kind}){value};" for name, (kind, value) in variables.items()),
@@ -97,7 +102,7 @@ def wrapped(source: UserSource, text: str) -> UserSource:
     path = folder / f"{hashlib.sha256(content).hexdigest()[:32]}{source.language}"
     if not (path.exists() and path.read_bytes() == content):
         # Whole or not at all, since another build may be reading it.
-        draft = path.with_suffix(f".{os.getpid()}-{id(source)}")
+        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
         draft.write_bytes(content)
         draft.replace(path)
     return dataclasses.replace(source, path=path, call=None)

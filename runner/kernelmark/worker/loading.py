@@ -22,6 +22,7 @@ class Compiled:
 
     library: Path
     source_name: str
+    symbol: str = "kernelmark_kernel"
 
 
 Loadable = Native | Peer | UserFunction | Compiled
@@ -54,7 +55,7 @@ def load(code: Loadable, op: OperationSpec, backend: Backend) -> Entry:
 
 
 def _entry_point(code: Compiled) -> int:
-    function = getattr(ctypes.CDLL(str(code.library)), "kernelmark_kernel", None)
+    function = getattr(ctypes.CDLL(str(code.library)), code.symbol, None)
     if function is None:
         raise LookupError(
             f"{code.source_name} must include <kernelmark.h> and define "
