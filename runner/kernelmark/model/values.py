@@ -178,5 +178,13 @@ def show_value(value: Value) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def as_python(value: Value) -> Value | None:
+    """A define is a whole number or else text, which may spell another of Python's constants."""
+    if not isinstance(value, str):
+        return value
+    constants = {"true": True, "false": False, "none": None, "null": None}
+    return float(value) if re.fullmatch(_NUMBER, value) else constants.get(value.lower(), value)
+
+
 def name_parts(params: Mapping[str, Value]) -> list[str]:
     return [f"{name}:{show_value(value)}" for name, value in params.items()]

@@ -22,6 +22,7 @@ from kernelmark.ops.compute import Compute
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None, "inf": math.inf}
 _FUNCTIONS = {"min": min, "max": max, "abs": abs, "round": round, "ceil": math.ceil}
 _FUNCTIONS |= {"sqrt": math.sqrt, "log2": math.log2}
+BUILT_IN_NAMES = {**_CONSTANTS, **_FUNCTIONS}
 _SUITE_SPELLINGS = re.compile(r"""'[^']*'|"[^"]*"|(\^)|(?<![\w.])(\d[\d_.]*[kKMGT]i?)\b""")
 _ARRAY_HINT = (
     "an array is like fp32[rows, dim], and may be followed by an index, .T, .transpose(axes), "
@@ -101,9 +102,7 @@ class _Names(dict[str, object]):
         # NumPy would take most single letters for a type.
         if len(name) > 2 and (found := dtypes.find(name)):
             return _Type(found)
-        raise ValueError(
-            unknown("name", name, [*(self.keys() - _FUNCTIONS - _CONSTANTS.keys()), "fp32"])
-        )
+        raise ValueError(unknown("name", name, [*(self.keys() - BUILT_IN_NAMES), "fp32"]))
 
 
 def _as_python(spelling: re.Match[str]) -> str:
@@ -112,16 +111,20 @@ def _as_python(spelling: re.Match[str]) -> str:
     return "**" if power else str(whole_number(count)) if count else spelling[0]
 
 
+def python_text(text: str) -> str:
+    return _SUITE_SPELLINGS.sub(_as_python, text)
+
+
 def evaluate(expression: Expression, params: Mapping[str, Value]) -> Any:
     """Raises ValueError with the cause."""
-    names = _Names({**_CONSTANTS, **_FUNCTIONS, **params})
+    names = _Names({**BUILT_IN_NAMES, **params})
     # A parameter may name a type, as in `dtype[n]`.
     types = {n: v for n, v in params.items() if isinstance(v, str) and f"{n}[" in expression.text}
     names.update({name: names[text] for name, text in types.items()})
     if re.fullmatch(r"[^'\"]*\.(npy|npz|safetensors)", expression.text):
         raise ValueError(f"to read a file, write {{file: {expression.text}}}")
     try:
-        value = eval(_SUITE_SPELLINGS.sub(_as_python, expression.text), {"__builtins__": {}}, names)
+        value = eval(python_text(expression.text), {"__builtins__": {}}, names)
     except ValueError as error:
         hint = f"; for text, write \"'{expression.text}'\"" * expression.text.isidentifier()
         raise ValueError(f"{error}{hint}") from None
