@@ -42,6 +42,10 @@ def test_the_command_gates_only_when_asked(project, paths):
     assert done.returncode == 0
     for words in ("+100%", "slower", "1.0e-07 to 3.0e-03", "cpu_model differs"):
         assert words in done.stdout
+    refused = project.bench("compare", *paths, "--fail-above", "5%")
+    assert (refused.returncode, "cpu_model differs" in refused.stderr) == (2, True)
+    assert project.bench("compare", *paths, "--fail-above", "5%", "--force").returncode == 1
+    save(paths[1], [row("k", 200, relative_error=3e-3)])
     gated = project.bench("compare", *paths, "--fail-above", "5%", "--json", "out.json")
     assert (gated.returncode, "REGRESSION s/k/" in gated.stdout) == (1, True)
     assert project.report()["cases"][0]["speedup"] == pytest.approx(0.5)
@@ -49,10 +53,43 @@ def test_the_command_gates_only_when_asked(project, paths):
     assert project.bench("compare", *reversed(paths), "--fail-above", "5%").returncode == 0
 
 
+def test_a_slowdown_that_drift_could_explain_leaves_the_gate_undecided(project, paths):
+    save(paths[0], {"a": 100, "b": 100})
+    save(paths[1], {"a": 125, "b": 104})
+    done = project.bench("compare", *paths, "--fail-above", "5%", "--json", "out.json")
+    assert (done.returncode, done.stdout.count("UNDECIDED s/")) == (3, 1)
+    assert ("--against" in done.stdout, "--drift" in done.stdout) == (True, True)
+    assert (project.report()["passed"], project.report()["undecided"]) == (False, True)
+
+
+def test_a_gate_across_cache_modes_is_refused(paths):
+    save(paths[0], [row("k", 100, cache="hot")])
+    save(paths[1], [row("k", 100, cache="cold")])
+    with pytest.raises(kernelmark.UsageError, match="hot, now cold"):
+        kernelmark.compare(*paths, fail_above="5%")
+    comparison = kernelmark.compare(*paths, fail_above="5%", force=True)
+    assert (comparison["passed"], "cold" in comparison["notes"][0]) == (True, True)
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_a_case_that_only_one_side_ran_leaves_the_gate_undecided(paths, is_reversed):
+    save(paths[is_reversed], {"a": 1, "b": 1}, skipped=["neither"])
+    save(paths[not is_reversed], {"a": 1}, skipped=["b", "neither"])
+    cases = by_kernel(kernelmark.compare(*paths, fail_above="5%"))
+    assert [name for name, case in cases.items() if case["undecided"]] == ["b"]
+
+
+def test_losing_accuracy_fails_the_gate(paths):
+    save(paths[0], [row("k", 100)])
+    save(paths[1], [row("k", 50, inaccurate=True)])
+    assert not kernelmark.compare(*paths, fail_above="5%")["passed"]
+    assert kernelmark.compare(*reversed(paths), fail_above="150%")["passed"]
+
+
 def test_a_quiet_machine_can_claim_less_drift(paths):
     save(paths[0], {"a": 100, "b": 100})
     save(paths[1], {"a": 110, "b": 100})
-    assert kernelmark.compare(*paths, fail_above=0.05)["passed"]
+    assert kernelmark.compare(*paths, fail_above=0.05)["undecided"]
     cases = by_kernel(kernelmark.compare(*paths, fail_above=0.05, drift="1%"))
     assert (cases["a"]["fails_gate"], cases["b"]["verdict"]) == (True, "same")
 

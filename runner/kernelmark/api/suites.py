@@ -10,11 +10,9 @@ from typing import Any
 
 from kernelmark.api.documents import node_of
 from kernelmark.model import values
-from kernelmark.report.comparison import compare_reports
 from kernelmark.report.files import as_builtins
-from kernelmark.report.model import Report
 from kernelmark.report.observer import Observer
-from kernelmark.report.reading import as_report, read_report
+from kernelmark.runs.comparing import Comparing, compare_files
 from kernelmark.runs.suite_run import Request, SuiteRun
 from kernelmark.suite.expand import Overrides
 from kernelmark.worker.pool import Pool
@@ -87,12 +85,6 @@ def run(
     return as_builtins(execution.report)
 
 
-def _titled(given: AnyPath | dict[str, Any], role: str) -> tuple[str, Report]:
-    if isinstance(given, dict):
-        return role, as_report(given, role)
-    return str(given), read_report(Path(given))
-
-
 def compare(
     old: AnyPath | dict[str, Any],
     new: AnyPath | dict[str, Any],
@@ -100,14 +92,23 @@ def compare(
     fail_above: str | float | None = None,
     min_effect: str | float | None = None,
     drift: str | float | None = None,
+    force: bool = False,
+    filter: str | None = None,
+    min_time: str | float | None = None,
 ) -> dict[str, Any]:
-    """Compares two reports, saved or not, and returns what `bench compare --json` would save."""
-    comparison = compare_reports(
-        _titled(old, "old"),
-        _titled(new, "new"),
+    """Compares two reports, saved or not, or two Google Benchmark executables.
+
+    Returns what `bench compare --json` would save.
+    """
+    asked = Comparing(
         values.margin("fail_above", fail_above),
         values.margin("min_effect", min_effect),
         values.margin("drift", drift),
+        force,
+        filter,
+        None if min_time is None else str(min_time),
     )
+    before, after = (side if isinstance(side, dict) else Path(side) for side in (old, new))
+    comparison = compare_files(before, after, asked, Observer())
     comparison.check_gate_had_cases()
     return as_builtins(comparison)

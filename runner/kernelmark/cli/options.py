@@ -2,16 +2,27 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+if TYPE_CHECKING:
+    from kernelmark.report.model import Comparison
+
+FAILED, BAD_USAGE, UNDECIDED, INTERRUPTED = 1, 2, 3, 130
 
 PATH = click.Path(path_type=Path)
 STANDARD_OUTPUT = Path("-")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def exit_code(comparison: "Comparison | None", has_failures: bool = False) -> int:
+    if comparison:
+        comparison.check_gate_had_cases()
+    if has_failures or not comparison:
+        return FAILED * has_failures
+    return UNDECIDED if comparison.undecided else FAILED * (comparison.passed is False)
 
 
 def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:

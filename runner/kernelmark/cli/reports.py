@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from kernelmark.cli import options
-from kernelmark.cli.options import FAILED, PATH, STANDARD_OUTPUT
+from kernelmark.cli.options import PATH, STANDARD_OUTPUT
 
 
 @click.command()
@@ -14,6 +14,9 @@ from kernelmark.cli.options import FAILED, PATH, STANDARD_OUTPUT
 @options.percentage("--fail-above", "Exit with 1 for a slowdown above this, or a new failure.")
 @options.percentage("--min-effect", "The least difference that counts; 2% by default.")
 @options.percentage("--drift", "How far the same code moves between runs on this machine.")
+@click.option("--force", is_flag=True, help="Gate even across hardware or cache modes.")
+@click.option("--filter", metavar="REGEX", help="Of two executables, keep the cases it finds.")
+@click.option("--min-time", metavar="TIME", help="Of two executables, least timed work a case.")
 @click.option("--json", type=PATH, metavar="FILE", help="Write JSON.")
 @options.views()
 def compare(
@@ -22,26 +25,36 @@ def compare(
     fail_above: float | None,
     min_effect: float | None,
     drift: float | None,
+    force: bool,
+    filter: str | None,
+    min_time: str | None,
     **wanted: Path | None,
 ) -> int:
-    """Compare two saved reports, of kernelmark or Google Benchmark."""
+    """Compare two saved reports, or two Google Benchmark executables in turns."""
+    from kernelmark.system.executables import is_executable
+    from kernelmark.worker.templates import template_for
+
+    if is_executable(new):
+        # First, so that it imports its libraries while this process does.
+        template_for({})
+
     from kernelmark.cli.outputs import Outputs
-    from kernelmark.report.comparison import compare_reports
     from kernelmark.report.kinds import COMPARISON
-    from kernelmark.report.reading import read_report
+    from kernelmark.runs.comparing import Comparing, compare_files
     from kernelmark.views.document import Document
+    from kernelmark.views.live import ProgressView
     from kernelmark.views.terminal import print_document, results_console
 
-    role = "a report being compared"
+    role = "one of the files being compared"
     outputs = Outputs(wanted.items(), lambda: {old: role, new: role}, COMPARISON)
-    before, after = ((str(path), read_report(path)) for path in (old, new))
-    comparison = compare_reports(before, after, fail_above, min_effect, drift)
+    asked = Comparing(fail_above, min_effect, drift, force, filter, min_time)
+    with ProgressView() as progress:
+        comparison = compare_files(old, new, asked, progress)
     document = Document([], [comparison])
     outputs.write(document)
     if not outputs.printed:
         print_document(results_console(), document)
-    comparison.check_gate_had_cases()
-    return FAILED if comparison.passed is False else 0
+    return options.exit_code(comparison)
 
 
 @click.command()

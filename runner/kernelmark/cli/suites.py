@@ -10,7 +10,7 @@ import click
 
 from kernelmark.cli import options
 from kernelmark.cli.google_flags import GoogleFlags, TakesGoogleFlags
-from kernelmark.cli.options import FAILED, PATH, STANDARD_OUTPUT
+from kernelmark.cli.options import PATH, STANDARD_OUTPUT
 from kernelmark.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -87,6 +87,7 @@ def run(
 
     from kernelmark.report.files import default_report_path
     from kernelmark.runs.suite_run import Request, SuiteRun
+    from kernelmark.views.live import ProgressView
     from kernelmark.worker.pool import Pool
 
     wanted = [("csv", csv), ("markdown", markdown), ("html", html)]
@@ -109,16 +110,14 @@ def run(
         resume,
         against,
         fail_above,
-        google.report_aggregates_only,
-        google.context or {},
+        aggregates_only=google.report_aggregates_only,
+        context=google.context or {},
     )
-    with Pool() as pool:
+    with ProgressView() as progress, Pool(progress) as pool:
         execution = SuiteRun(request, pool)
         _execute(execution, request, wanted, google)
     report = execution.report
-    if comparison := report.comparison:
-        comparison.check_gate_had_cases()
-    return FAILED if report.failed or (comparison and comparison.passed is False) else 0
+    return options.exit_code(report.comparison or None, bool(report.failed))
 
 
 def _execute(
@@ -177,12 +176,13 @@ def list_cases(
     """Print the case names, and why any would be skipped."""
     from kernelmark.runs.plan import reason_to_skip, select
     from kernelmark.suite.expand import load_suites
+    from kernelmark.views.live import ProgressView
     from kernelmark.views.units import printable
     from kernelmark.worker.pool import Pool
 
     overrides = _overrides(sets, GoogleFlags(), threads=threads)
     lines = []
-    with Pool() as pool:
+    with ProgressView() as progress, Pool(progress) as pool:
         for group in select(load_suites(suites, pool, overrides).groups, pattern):
             for case in group.cases:
                 reason = reason_to_skip(group, case, pool.inventory)

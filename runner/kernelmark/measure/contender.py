@@ -12,6 +12,9 @@ from kernelmark.stats.series import Round, Series
 
 
 class Contender(ABC):
+    # The fewest that it gets in each generation, even if it is slower than max_time.
+    samples_per_generation = 3
+
     def __init__(self, process: Hashable = None, warmup: float = 0.0) -> None:
         self.process, self.warmup = process, warmup
         # Those that are in every round that this one is in, and those that are in some.

@@ -16,7 +16,7 @@ from kernelmark.model.case import Settings
 from kernelmark.stats.intervals import ENOUGH_SAMPLES, LOOKS
 from kernelmark.stats.series import Round
 
-# The fewest samples that even a kernel slower than max_time gets, in each generation.
+# The fewest samples that even a kernel slower than max_time gets.
 _FEWEST_SAMPLES = 3
 _FEWEST_ROUNDS, _MOST_ROUNDS = 20, 1000  # Into which min_time is cut.
 # The limit kernels are in each of the first rounds, and then in one of so many.
@@ -99,7 +99,7 @@ class Sampler:
         def is_short(member: Contender) -> bool:
             samples, seconds, calls = before[member]
             return not member.error and (
-                len(member.series.by_round) - samples < _FEWEST_SAMPLES
+                len(member.series.by_round) - samples < member.samples_per_generation
                 or member.series.seconds - seconds < least.seconds / shares
                 or member.series.calls - calls < least.iterations / shares
             )

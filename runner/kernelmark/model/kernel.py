@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kernelmark.model.checkout import Checkout
 from kernelmark.model.values import Value, name_parts
 
 _FILE_SUFFIXES = (".py", ".so")
@@ -108,7 +109,25 @@ class UserSource:
         return hash((self.path, self.folder, self.flags, *self.defines.items()))
 
 
-Code = Native | Peer | UserFunction | UserSource
+@dataclass(frozen=True)
+class Executable:
+    """A program that is built with Google Benchmark."""
+
+    path: Path
+    arguments: tuple[str, ...]
+    folder: Path  # Where it runs.
+    takes_iterations: bool = False  # As from version 1.8, in `--benchmark_min_time=100x`.
+    checkout: Checkout | None = None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    executable: Executable
+    name: str  # Unlike any other in the executable.
+    registered_name: str
+
+
+Code = Native | Peer | UserFunction | UserSource | Benchmark
 
 
 @dataclass(frozen=True)
@@ -122,6 +141,7 @@ class Kernel:
     # For some parameters, the only values that the kernel takes.
     requires: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     in_place: str | None = None  # The input in which it leaves the first result.
+    checkout: Checkout | None = None  # For the kernel as it was at some commit.
 
     @property
     def is_users(self) -> bool:
@@ -136,6 +156,8 @@ class Kernel:
         """The user's file that the suite names for it."""
         if isinstance(self.code, UserFunction):
             return self.code.symbol.file
+        if isinstance(self.code, Benchmark):
+            return self.code.executable.path
         return self.code.path if isinstance(self.code, UserSource) else None
 
     @property

@@ -33,6 +33,7 @@ def _variation(numbers: Sequence[float]) -> float:
     return statistics.stdev(numbers) / mean if mean else 0.0
 
 
+_REDUCED = ("real_time", "cpu_time", "bytes_per_second", "flops_per_second", "items_per_second")
 _AGGREGATES: dict[str, Callable[[Sequence[float]], float]] = {
     "mean": statistics.mean,
     "median": statistics.median,
@@ -50,6 +51,8 @@ def aggregates(
     """
     if len(repetitions) < 2:
         return []
+    counters = [row.counters or {} for row in repetitions]
+    shared = [key for key in counters[0] if all(key in own for own in counters)]
     rows = {
         name: replace(
             repetitions[0],
@@ -62,9 +65,10 @@ def aggregates(
             converged=all(row.converged for row in repetitions),
             **{
                 field: reduce([getattr(row, field) for row in repetitions])
-                for field in ("real_time", "cpu_time", "bytes_per_second", "flops_per_second")
-                if getattr(repetitions[0], field) is not UNSET
+                for field in _REDUCED
+                if all(getattr(row, field) is not UNSET for row in repetitions)
             },
+            counters={key: reduce([own[key] for own in counters]) for key in shared} or UNSET,
             **dict.fromkeys(("real_time_low", "real_time_high")),
             **dict.fromkeys(("limit_fraction", "limit_fraction_low", "limit_fraction_high")),
             **dict.fromkeys(("speedup", "speedup_low", "speedup_high", "verdict")),

@@ -13,7 +13,7 @@ import msgspec
 from kernelmark.model.errors import UsageError
 from kernelmark.report import drafts
 from kernelmark.report.kinds import Kind
-from kernelmark.report.model import Report
+from kernelmark.report.model import Report, Row
 from kernelmark.system import streams
 
 # Gives the files that must not be replaced, each with what it is. A run learns of more as it goes.
@@ -102,6 +102,9 @@ def _as_unicode(value: Any) -> Any:
 def as_builtins(report: msgspec.Struct) -> dict[str, Any]:
     """A path or a variable may hold bytes that are not UTF-8, which JSON cannot."""
     builtins: dict[str, Any] = _as_unicode(msgspec.to_builtins(report))
+    # Google Benchmark's readers look for a counter among a row's own fields.
+    for row in builtins.get("benchmarks", ()):
+        row |= {k: v for k, v in row.get("counters", {}).items() if k not in Row.__struct_fields__}
     return builtins
 
 

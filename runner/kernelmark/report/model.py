@@ -35,6 +35,8 @@ class Row(msgspec.Struct, kw_only=True):
     time_unit: TimeUnit = "ns"
     bytes_per_second: float | UnsetType
     flops_per_second: float | UnsetType = UNSET
+    items_per_second: float | UnsetType = UNSET
+    counters: dict[str, float] | UnsetType = UNSET
     label: str | UnsetType = UNSET
     warnings: list[str] = []
     suite: str
@@ -124,6 +126,7 @@ class Change(msgspec.Struct, kw_only=True):
     """One case, before and after. Times are in nanoseconds."""
 
     name: str
+    old_name: str | UnsetType = UNSET
     status: Literal["compared", "added", "removed", "failed", "fixed", "skipped"]
     message: str = ""
     old_time: float | None = None
@@ -135,6 +138,7 @@ class Change(msgspec.Struct, kw_only=True):
     speedup_high: float | None = None
     verdict: str | None = None
     fails_gate: bool = False
+    undecided: bool = False  # Whether the gate could not tell.
     # Against a revision: how many pairs of workers took part, and their timed work.
     pairs: int | UnsetType = UNSET
     timed_seconds: float | UnsetType = UNSET
@@ -149,14 +153,34 @@ class Comparison(msgspec.Struct, kw_only=True):
     notes: list[str]
     fail_above: float | None
     passed: bool | None  # None without a gate.
+    undecided: bool = False  # Then it has not passed, though no case is known to fail it.
 
     def check_gate_had_cases(self) -> None:
         """A gate that compared nothing must not pass."""
-        is_empty = self.geometric_mean is None
-        if is_empty and self.passed:
+        if self.geometric_mean is None and (self.passed or self.undecided):
+            reasons = (f"\n{case.name}: {case.message}" for case in self.cases if case.undecided)
             raise UsageError(
                 f"nothing to gate on: no case has a time in both {self.old} and {self.new}"
+                + next(reasons, "")
             )
+
+
+class Step(msgspec.Struct, kw_only=True):
+    """One commit of a history."""
+
+    commit: str
+    subject: str
+    comparison: Comparison | None  # With the last commit before it that was measured.
+    message: str = ""  # Why it has none.
+
+
+class Complexity(msgspec.Struct, frozen=True):
+    """Google Benchmark's fit of a family's times."""
+
+    name: str
+    big_o: str
+    real_coefficient: float  # In nanoseconds.
+    rms: float | None
 
 
 class Loaded(msgspec.Struct, frozen=True):
@@ -174,6 +198,8 @@ class Report(msgspec.Struct):
     skipped: list[Skip] = []
     comparison: Comparison | UnsetType = UNSET
     loaded: dict[str, Loaded] = {}
+    history: list[Step] | UnsetType = UNSET
+    complexity: list[Complexity] | UnsetType = UNSET
 
     @property
     def is_dry_run(self) -> bool:

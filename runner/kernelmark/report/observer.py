@@ -6,6 +6,12 @@ from kernelmark.report.model import Section
 class Observer:
     """Told of a run as it goes."""
 
+    def began(self, activity: str) -> None:
+        """Something that may take long, and whose length is unknown."""
+
+    def ended(self) -> None:
+        """Of what last began."""
+
     def progressed(self, fraction: float, activity: str) -> None:
         pass
 

@@ -24,7 +24,7 @@ def _parse(path: Path) -> object:
         raise UsageError(f"{path}: a report may have at most {MAX_REPORT_BYTES >> 20} MiB")
     try:
         # This parser takes the bare NaN that Google Benchmark writes, and UTF-16.
-        return json.loads(content)
+        return json.loads(content, object_pairs_hook=google.keep_repeated_keys)
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             raise UsageError(f"{path} is empty") from None

@@ -10,9 +10,9 @@ from kernelmark.build import calls
 from kernelmark.build.cache import Product
 from kernelmark.build.compiler import Compiler
 from kernelmark.model.case import Device, Group
+from kernelmark.model.checkout import Checkout
 from kernelmark.model.errors import CaseFailed, Unavailable
-from kernelmark.model.kernel import UserSource
-from kernelmark.runs.revision import Revision
+from kernelmark.model.kernel import Kernel, UserSource
 from kernelmark.system import machine
 from kernelmark.worker.file_versions import changed_message
 from kernelmark.worker.loading import Compiled
@@ -23,35 +23,28 @@ class _Job(NamedTuple):
     source: UserSource
     backend: str
     device: Device | None
-    is_earlier: bool
+    checkout: Checkout | None
     wrapper: str | None  # The source that makes a kernel of its `call`.
 
     @classmethod
-    def of(cls, source: UserSource, group: Group, is_earlier: bool) -> _Job:
+    def of(cls, kernel: Kernel, group: Group) -> _Job | None:
+        if not isinstance(source := kernel.code, UserSource):
+            return None
         wrapper = calls.wrapper_text(source, group.op.signature) if source.call else None
-        return cls(source, group.backend, group.device, is_earlier, wrapper)
+        return cls(source, group.backend, group.device, kernel.checkout, wrapper)
 
 
 class Builds:
-    def __init__(self, pool: Pool, revision: Revision | None) -> None:
-        self._pool, self._revision = pool, revision
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
         self._results: dict[_Job, Product | CaseFailed | Unavailable] = {}
-        self._compilers: dict[tuple[str, Device | None, bool], Compiler] = {}
+        self._compilers: dict[tuple[str, Device | None, Checkout | None], Compiler] = {}
 
-    def _jobs(self, groups: Iterable[Group]) -> Iterable[_Job]:
-        for group in groups:
-            earlier = self._revision.cases(group).values() if self._revision else ()
-            for cases, is_earlier in ((group.cases, False), (earlier, True)):
-                for case in cases:
-                    if isinstance(case.kernel.code, UserSource):
-                        yield _Job.of(case.kernel.code, group, is_earlier)
-
-    def _compiler(self, backend: str, device: Device | None, is_earlier: bool) -> Compiler:
-        if (key := (backend, device, is_earlier)) not in self._compilers:
+    def _compiler(self, backend: str, device: Device | None, checkout: Checkout | None) -> Compiler:
+        if (key := (backend, device, checkout)) not in self._compilers:
             model = self._pool.inventory(backend, device).facts["model"]
             # With the device's variables, -arch=native sees that device alone.
-            variables = variables_for(backend, self._pool.index(backend, device))
-            variables |= self._revision.variables if is_earlier and self._revision else {}
+            variables = variables_for(backend, self._pool.index(backend, device), checkout)
             self._compilers[key] = Compiler(machine.cpu_features() + model, variables)
         return self._compilers[key]
 
@@ -60,8 +53,6 @@ class Builds:
             product = compiler.build(
                 calls.wrapped(job.source, job.wrapper) if job.wrapper else job.source
             )
-            if job.is_earlier and self._revision:
-                self._revision.check_files_read(product.files_read)
         except (CaseFailed, Unavailable) as error:
             return error
         except OSError as error:
@@ -69,7 +60,8 @@ class Builds:
         return product
 
     def run(self, groups: Iterable[Group], on_progress: Callable[[float], None]) -> None:
-        jobs = list(dict.fromkeys(self._jobs(groups)))
+        wanted = (_Job.of(case.kernel, group) for group in groups for case in group.cases)
+        jobs = list(dict.fromkeys(filter(None, wanted)))
         compilers = [self._compiler(*job[1:4]) for job in jobs]
         threads = ThreadPoolExecutor(machine.max_threads())
         try:
@@ -93,14 +85,15 @@ class Builds:
     def products(self) -> list[Product]:
         return [result for result in self._results.values() if isinstance(result, Product)]
 
-    def product(self, source: UserSource, group: Group) -> Product | None:
-        """Of the working tree, if it was built."""
-        result = self._results.get(_Job.of(source, group, is_earlier=False))
+    def product(self, kernel: Kernel, group: Group) -> Product | None:
+        """If it is a source file, and was built."""
+        result = (job := _Job.of(kernel, group)) and self._results.get(job)
         return result if isinstance(result, Product) else None
 
-    def compiled(self, source: UserSource, group: Group, is_earlier: bool) -> Compiled:
-        """Raises the build's own error."""
-        result = self._results[_Job.of(source, group, is_earlier)]
-        if not isinstance(result, Product):
+    def compiled(self, kernel: Kernel, group: Group) -> Compiled:
+        """Of a source file. Raises the build's own error."""
+        job = _Job.of(kernel, group)
+        assert job
+        if not isinstance(result := self._results[job], Product):
             raise result.with_traceback(None)
-        return Compiled(result.library, source.path.name)
+        return Compiled(result.library, job.source.path.name)

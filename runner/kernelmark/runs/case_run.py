@@ -10,11 +10,10 @@ from kernelmark.backends.limit_calls import reads_and_writes
 from kernelmark.measure.kernel_contender import KernelContender
 from kernelmark.model.case import Case
 from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
-from kernelmark.model.kernel import UserFunction, UserSource
+from kernelmark.model.kernel import Benchmark, UserFunction, UserSource
 from kernelmark.model.signature import Signature
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.outcome import Measurement, Repetition
-from kernelmark.runs.revision import Revision
 from kernelmark.system import installed, machine
 from kernelmark.verify import guards
 from kernelmark.verify.judge import Accuracy
@@ -32,7 +31,7 @@ _PROVES_NOTHING = (
 )
 
 
-def _home(case: Case, signature: Signature, revision: Revision | None) -> Home:
+def _home(case: Case, signature: Signature) -> Home:
     """The variants of one entry share a process, as the built-in kernels do."""
     kernel, code = case.kernel, case.kernel.code
     libraries = libraries_for(code, signature)
@@ -42,9 +41,8 @@ def _home(case: Case, signature: Signature, revision: Revision | None) -> Home:
     place = kernel.place
     own = installed.cache_folder() / "jit" / hashlib.sha256(repr(place).encode()).hexdigest()[:16]
     variables = {"TORCH_EXTENSIONS_DIR": str(own / "torch"), "NUMBA_CACHE_DIR": str(own / "numba")}
-    trees = (revision.root, revision.copy) if revision else None
-    isolation = Isolation(case.threads, variables, trees, place)
-    return Home((kernel.name, case.threads, bool(revision)), isolation, libraries)
+    isolation = Isolation(case.threads, variables, kernel.checkout, place)
+    return Home((kernel.name, case.threads, kernel.checkout), isolation, libraries)
 
 
 @dataclass(eq=False)
@@ -59,20 +57,15 @@ class CaseRun:
     last_call: Called | None = None
 
     @classmethod
-    def of(
-        cls, case: Case, workers: GroupWorkers, builds: Builds, revision: Revision | None = None
-    ) -> CaseRun:
-        """With `revision`, the case is of that side. Raises the error of a failed build."""
+    def of(cls, case: Case, workers: GroupWorkers, builds: Builds) -> CaseRun:
+        """Raises the error of a failed build."""
         group, code = workers.group, case.kernel.code
         warmup = group.settings.warmup
         if warmup is None:
             warmup = _USUAL_WARMUP.get(type(code), 0.0)
-        loadable = (
-            builds.compiled(code, group, is_earlier=bool(revision))
-            if isinstance(code, UserSource)
-            else code
-        )
-        home = _home(case, group.op.signature, revision)
+        assert not isinstance(code, Benchmark)
+        loadable = builds.compiled(case.kernel, group) if isinstance(code, UserSource) else code
+        home = _home(case, group.op.signature)
         contender = KernelContender(workers, home, loadable, case.threads, warmup)
         contender.overwrite(case.kernel.in_place)
         return cls(case, contender, workers)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from kernelmark.measure.conditions import Conditions
 from kernelmark.measure.contender import Contender
@@ -13,30 +12,19 @@ from kernelmark.measure.pairs import Pair
 from kernelmark.measure.sampler import Sampler
 from kernelmark.model.case import Case, Group
 from kernelmark.model.errors import CaseFailed, Unavailable
+from kernelmark.model.kernel import Benchmark
 from kernelmark.runs import new_data, verification
-from kernelmark.runs.builds import Builds
 from kernelmark.runs.case_run import CaseRun
+from kernelmark.runs.engine import Engine
+from kernelmark.runs.executable_run import ExecutableRun
 from kernelmark.runs.outcome import Outcome, Repetition
-from kernelmark.runs.revision import Revision
 from kernelmark.runs.verification import passing
 from kernelmark.stats.series import Round
 from kernelmark.system import machine
 from kernelmark.worker.group_workers import GroupWorkers, ReferenceFailed
-from kernelmark.worker.pool import Pool
 
 # The share of a group's time that checking takes on either side of sampling, for the progress bar.
 _CHECK_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class Engine:
-    """What all the groups of a run share."""
-
-    pool: Pool
-    builds: Builds
-    is_dry_run: bool = False
-    revision: Revision | None = None
-    fail_above: float | None = None
 
 
 class GroupRun:
@@ -46,18 +34,15 @@ class GroupRun:
         self._group, self._engine, self._on_progress = group, engine, on_progress
         self._workers = GroupWorkers(engine.pool, group)
         self.present, self.earlier = Outcome(), Outcome()
-        self._runs = self._case_runs(group.cases, self.present, None)
-        earlier_cases = engine.revision.cases(group).values() if engine.revision else ()
-        self._earlier_runs = self._case_runs(list(earlier_cases), self.earlier, engine.revision)
+        self._runs = self._case_runs(group.cases, self.present)
+        self._earlier_runs = self._case_runs(engine.earlier_cases(group), self.earlier)
         self._all = [*self._runs.values(), *self._earlier_runs.values()]
 
-    def _case_runs(
-        self, cases: Sequence[Case], outcome: Outcome, revision: Revision | None
-    ) -> dict[str, CaseRun]:
+    def _case_runs(self, cases: Sequence[Case], outcome: Outcome) -> dict[str, CaseRun]:
         runs = {}
         for case in cases:
             try:
-                runs[case.name] = CaseRun.of(case, self._workers, self._engine.builds, revision)
+                runs[case.name] = CaseRun.of(case, self._workers, self._engine.builds)
             except (CaseFailed, Unavailable) as error:
                 outcome.add_error(case, error)
         return runs
@@ -182,3 +167,10 @@ class GroupRun:
         warnings = {on_host: conditions.warnings(on_host) for on_host in (False, True)}
         for run in runs:
             run.warnings = warnings[not run.last_call or run.last_call.is_on_host]
+
+
+def run_for(
+    group: Group, engine: Engine, on_progress: Callable[[float], None]
+) -> GroupRun | ExecutableRun:
+    is_executable = isinstance(group.cases[0].kernel.code, Benchmark)
+    return (ExecutableRun if is_executable else GroupRun)(group, engine, on_progress)

@@ -25,12 +25,15 @@ class Measurement:
 
     name: str
     cache: str
-    bytes_moved: int
+    bytes_moved: float
     # Empty for an earlier revision's kernel whose present one failed before they could be timed.
     repetitions: list[Repetition]
     accuracy: Accuracy | None  # None if it is unverified.
     notes: list[str]
     warnings: list[str]
+    # What a Google Benchmark executable reports: items in a call, and its own counters.
+    items: float = 0.0
+    counters: dict[str, float] = field(default_factory=dict)
 
     @property
     def process(self) -> Hashable:

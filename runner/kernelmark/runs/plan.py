@@ -12,7 +12,7 @@ from kernelmark.backends.registry import BACKENDS
 from kernelmark.build.toolchains import missing_compiler
 from kernelmark.model.case import Case, Device, Group
 from kernelmark.model.errors import CaseFailed, UsageError
-from kernelmark.model.kernel import Native, UserSource
+from kernelmark.model.kernel import Benchmark, Native, UserSource
 from kernelmark.model.values import name_parts, show_bytes, show_value
 from kernelmark.report.model import Skip
 from kernelmark.worker.group_workers import how_it_failed
@@ -31,16 +31,29 @@ class Plan:
     skipped: list[Skip]
 
 
-def select(groups: Iterable[Group], pattern: str | None) -> list[Group]:
-    """The cases in whose names `pattern` is found; with a leading `-`, the others."""
+_POSIX_CLASSES = {
+    **{"alnum": "0-9A-Za-z", "alpha": "A-Za-z", "blank": r" \t", "cntrl": r"\x00-\x1f\x7f"},
+    **{"digit": "0-9", "graph": "!-~", "lower": "a-z", "print": " -~", "space": r"\s"},
+    **{"punct": r"!-/:-@\[-`{-~", "upper": "A-Z", "xdigit": "0-9A-Fa-f"},
+}
+
+
+def name_filter(pattern: str | None) -> Callable[[str], bool]:
+    """Whether `pattern` is found in a name; with a leading `-`, whether it is not."""
     if not pattern or pattern == "all":
-        return list(groups)
-    wanted = not pattern.startswith("-")
+        return lambda name: True
+    # Google Benchmark's filters may have classes such as [[:digit:]].
+    plain = re.sub(r"\[:(\w+):\]", lambda m: _POSIX_CLASSES.get(m[1], m[0]), pattern)
     try:
-        search = re.compile(pattern.removeprefix("-")).search
+        search = re.compile(plain.removeprefix("-")).search
     except re.error as error:
         raise UsageError(f"--filter: {pattern!r} is no regular expression: {error}") from None
-    narrowed = (g.only(lambda case: bool(search(case.name)) == wanted) for g in groups)
+    return lambda name: bool(search(name)) != pattern.startswith("-")
+
+
+def select(groups: Iterable[Group], pattern: str | None) -> list[Group]:
+    is_wanted = name_filter(pattern)
+    narrowed = (group.only(lambda case: is_wanted(case.name)) for group in groups)
     if selected := [group for group in narrowed if group.cases]:
         return selected
     raise UsageError(f"--filter: no case matches {pattern!r}; `bench list` shows the names")
@@ -57,6 +70,8 @@ def reason_to_skip(group: Group, case: Case, inventories: Inventories) -> str | 
     if isinstance(code, Native):
         found = inventory.natives[code.op, code.variant]
         return found if isinstance(found, str) else None
+    if isinstance(code, Benchmark):
+        return None
     if isinstance(code, UserSource):
         return missing_compiler(code)
     return interop.missing_library(code.arrays)

@@ -10,7 +10,6 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from kernelmark.model.case import Case, Group
-from kernelmark.model.kernel import UserSource
 from kernelmark.report.model import Failure, Loaded, Report, Row
 from kernelmark.runs.builds import Builds
 from kernelmark.system import digests
@@ -45,8 +44,7 @@ class Provenance:
 
     def _build(self, group: Group, case: Case) -> tuple[str | None, dict[str, str]]:
         """The name of the case's build, and the files that it read."""
-        code = case.kernel.code
-        if isinstance(code, UserSource) and (product := self._builds.product(code, group)):
+        if product := self._builds.product(case.kernel, group):
             return product.library.stem, product.files_read
         return None, {}
 

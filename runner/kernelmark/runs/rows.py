@@ -83,6 +83,8 @@ class RowBuilder:
                 cpu_time=series.cpu_seconds / series.calls * NANOSECONDS_IN["s"],
                 bytes_per_second=measurement.bytes_moved / time.value or UNSET,
                 flops_per_second=(group.op.signature.flops or 0) / time.value or UNSET,
+                items_per_second=measurement.items / time.value or UNSET,
+                counters=measurement.counters or UNSET,
                 label="; ".join(measurement.notes) or UNSET,
                 warnings=measurement.warnings,
                 suite=group.suite,

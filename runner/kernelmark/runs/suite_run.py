@@ -21,13 +21,13 @@ from kernelmark.report.reading import read_report
 from kernelmark.runs import resuming
 from kernelmark.runs.against import RevisionComparison
 from kernelmark.runs.builds import Builds
-from kernelmark.runs.group_run import Engine, GroupRun
-from kernelmark.runs.plan import Plan, make_plan, select
+from kernelmark.runs.engine import Engine
+from kernelmark.runs.group_run import run_for
+from kernelmark.runs.plan import Plan, make_plan, name_filter, select
 from kernelmark.runs.provenance import Provenance
-from kernelmark.runs.revision import Revision, checked_out
+from kernelmark.runs.revision import Revision, Revisions, of_executable
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.suite.document import Node
-from kernelmark.suite.earlier import earlier_kernels
 from kernelmark.suite.expand import Overrides, load_suites
 from kernelmark.system import scratch
 from kernelmark.worker.file_versions import is_users
@@ -48,14 +48,19 @@ class Request:
     resume: Path | None = None
     against: str | None = None
     fail_above: float | None = None
+    old_executable: Path | None = None  # To compare with, where `suite_file` is an executable.
     aggregates_only: bool = False
     context: Mapping[str, str] = field(default_factory=dict)
     document: Node | None = None  # In the place of the file's content.
 
+    @property
+    def is_comparison(self) -> bool:
+        return self.against is not None or self.old_executable is not None
+
 
 class SuiteRun:
     def __init__(self, request: Request, pool: Pool) -> None:
-        if request.fail_above is not None and request.against is None:
+        if request.fail_above is not None and not request.is_comparison:
             raise UsageError("--fail-above needs --against REV, or else `bench compare`")
         if request.against is not None and request.dry_run:
             raise UsageError("--against needs times, which a dry run does not take")
@@ -89,18 +94,13 @@ class SuiteRun:
     def execute(self, observer: Observer) -> None:
         request, new, pool = self._request, self._new, self._pool
         with contextlib.ExitStack() as stack:
-            revision = None
-            if request.against is not None:
-                copy = checked_out(request.against, self._groups, request.suite_file.parent)
-                revision = stack.enter_context(copy)
-                earlier_file = revision.then(request.suite_file)
-                if not request.document:
-                    revision.kernels = earlier_kernels(earlier_file, self._groups)
+            revision = self._open_revision(stack)
             groups = self._plan(revision).groups
             templates = self._start_templates(groups)
             # Even what has been measured, since only a build can tell whether it is out of date.
-            self._builds = builds = Builds(pool, revision)
-            builds.run(groups, lambda fraction: observer.progressed(fraction, "compiling"))
+            self._builds = builds = Builds(pool)
+            sides = [*groups, *(revision.groups(groups) if revision else ())]
+            builds.run(sides, lambda fraction: observer.progressed(fraction, "compiling"))
             provenance = Provenance(request.suite_file.parent, pool.shared, builds)
             if self._earlier:
                 groups = self._resume(self._earlier, groups, provenance)
@@ -109,17 +109,39 @@ class SuiteRun:
             # None may still be importing its libraries while a kernel is timed.
             for template in templates:
                 template.wait_until_ready()
-            engine = Engine(pool, builds, request.dry_run, revision, request.fail_above)
-            against = RevisionComparison(self._groups)
+            earlier = revision.cases if revision else {}
+            engine = Engine(pool, builds, request.dry_run, earlier, request.fail_above)
+            against = self._comparison(engine, revision) if revision else None
             self._run_groups(groups, engine, against, provenance, observer)
             # A signal could yet cut the last save short.
             self._save(observer, is_final=False)
-            if revision:
-                new.comparison = against.comparison(revision.title, new, request.fail_above)
+            if revision and against:
+                removed = filter(name_filter(request.filter), revision.removed)
+                new.comparison = against.comparison(list(removed))
             del new.context["incomplete"]
         if not self.report.results():
             reasons = dict.fromkeys(skip.message for skip in new.skipped)
             raise UsageError(f"nothing to run, since every case is skipped: {'; '.join(reasons)}")
+
+    def _open_revision(self, stack: contextlib.ExitStack) -> Revision | None:
+        request, pool = self._request, self._pool
+        if request.old_executable:
+            return of_executable(request.old_executable, self._suites.groups, pool)
+        if request.against is None:
+            return None
+        revisions = Revisions(self._suites, self._groups, request.suite_file, pool)
+        commit = revisions.checkouts.find(request.against)
+        revision = stack.enter_context(revisions.open(commit, request.against))
+        assert revision.checkout
+        revisions.checkouts.check_configured_alike(revision.checkout, commit)
+        return revision
+
+    def _comparison(self, engine: Engine, old: Revision) -> RevisionComparison:
+        request = self._request
+        new = Revision(str(request.suite_file) if request.old_executable else "the working tree")
+        users = {case.name for g in self._groups for case in g.cases if case.kernel.is_users}
+        skipped = [skip for skip in self._new.skipped if skip.name in users]
+        return RevisionComparison(engine, request.suite_file, old, new, skipped)
 
     def _plan(self, revision: Revision | None) -> Plan:
         request, pool = self._request, self._pool
@@ -128,7 +150,7 @@ class SuiteRun:
                 raise UsageError(f"--require: {unknown('back end', backend, BACKENDS)}")
             if reason := pool.inventory(backend).unavailable:
                 raise MissingBackend(f"the {backend} back end is required: {reason}")
-        plan = make_plan(self._groups, pool, sides=1 + (request.against is not None))
+        plan = make_plan(self._groups, pool, sides=1 + request.is_comparison)
         facts = {"cpu": pool.inventory("cpu").facts}
         for group in plan.groups:
             place = group.backend if group.device is None else f"{group.backend}_{group.device}"
@@ -140,7 +162,10 @@ class SuiteRun:
         if taken := request.context.keys() & {*context, *_LATER_KEYS}:
             raise UsageError(f"--benchmark_context: the report has its own {min(taken)!r}")
         if revision:
-            context |= {"against": revision.title, "against_commit": revision.commit}
+            context |= {
+                "against": revision.title,
+                "against_commit": revision.commit and revision.commit.id,
+            }
         self._new.context, self._new.skipped = {**context, **request.context}, plan.skipped
         try:
             if self._earlier:
@@ -155,7 +180,7 @@ class SuiteRun:
     def _resume(self, earlier: Report, planned: list[Group], provenance: Provenance) -> list[Group]:
         """Gives what is left to run."""
         self._resumption = resumption = resuming.Resumption(
-            earlier, self._suites.groups, planned, provenance, self._request.against is not None
+            earlier, self._suites.groups, planned, provenance, self._request.is_comparison
         )
         narrowed = (g.only(lambda case: case.name not in resumption.holding) for g in planned)
         return [group for group in narrowed if group.cases]
@@ -186,7 +211,7 @@ class SuiteRun:
         self,
         groups: list[Group],
         engine: Engine,
-        against: RevisionComparison,
+        against: RevisionComparison | None,
         provenance: Provenance,
         observer: Observer,
     ) -> None:
@@ -206,13 +231,15 @@ class SuiteRun:
                 nonlocal fraction_done
                 fraction_done = fraction_done if fraction is None else fraction
                 self._checkpoint(observer)
-                observer.progressed((done + fraction_done * weight) / total, group.suite)
+                observer.progressed(
+                    (done + fraction_done * weight) / total, group.suite or group.op.name
+                )
 
             # Now rather than while the next group is being timed.
             self._checkpoint(observer, seconds_ahead=weight * min(pace, 1))
             start = time.monotonic()
             self._pool.shared.on_wait = on_progress
-            run = GroupRun(group, engine, on_progress)
+            run = run_for(group, engine, on_progress)
             try:
                 run.run()
             finally:
@@ -227,8 +254,8 @@ class SuiteRun:
                         group.suite, group.backend, group.params, rows, outcome.failed
                     )
                     self._unsaved.append(section)
-            if engine.revision:
-                against.add(run.earlier, outcome)
+            if against:
+                against.add(group, run.earlier, outcome)
             done, pace = done + weight, (time.monotonic() - start) / weight
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import os
 from collections.abc import Iterator, Mapping
@@ -13,9 +12,10 @@ from kernelmark import _core
 from kernelmark.model import values
 from kernelmark.model.case import Case, Device, Group, OperationSpec, Settings, case_name, params_on
 from kernelmark.model.errors import UsageError, unknown
-from kernelmark.model.kernel import Kernel, Symbol
+from kernelmark.model.kernel import Executable, Kernel, Symbol
 from kernelmark.ops.built_in import OPERATIONS
 from kernelmark.ops.family import Family, built_in_family
+from kernelmark.suite import executables
 from kernelmark.suite.definitions import (
     DEFINING_KEYS,
     ReferenceFamily,
@@ -24,17 +24,18 @@ from kernelmark.suite.definitions import (
 )
 from kernelmark.suite.devices import DeviceAxis
 from kernelmark.suite.document import Entry, Node, read_document
+from kernelmark.suite.executables import ExecutableSuite
 from kernelmark.suite.host import Host
 from kernelmark.suite.kernels import read_kernels
 from kernelmark.suite.params import Point, Space
-from kernelmark.suite.reader import Reader, check_case_count, check_keys, split_list
+from kernelmark.suite.reader import SETTINGS, Reader, check_case_count, check_keys, split_list
 from kernelmark.suite.user_kernels import KernelContext
 from kernelmark.system import machine
+from kernelmark.system.executables import is_executable
 
 MAX_SUITES = 10_000
 
-_SETTINGS = {setting.name: setting.metadata["read"] for setting in dataclasses.fields(Settings)}
-DEFAULTABLE = ("params", "cases", "kernels", "arrays", "threads", "device", "baseline", *_SETTINGS)
+DEFAULTABLE = ("params", "cases", "kernels", "arrays", "threads", "device", "baseline", *SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Overrides:
 class Suites:
     groups: list[Group]
     variables: dict[str, str]
+    document: Node
 
 
 def _read_threads(text: str) -> int:
@@ -86,16 +88,15 @@ class _Suite:
         self._reader = reader
         self._name = reader.value(entry.key, "a suite's name", values.name)
         own = entry.node.entries(f"the suite {self._name!r}")
-        check_keys(own, ("op", *DEFINING_KEYS, *DEFAULTABLE))
+        check_keys(own, ("op", executables.KEY, *DEFINING_KEYS, *DEFAULTABLE))
         nodes = {key: given.node for key, given in {**defaults, **own, **flags}.items()}
         family, reference = self._read_operation(entry, defaults, nodes, folder, host)
         self.op = family.outline
         inherited = {k: e for k, e in _params_of(defaults).items() if k in self.op.params}
         params = inherited | _params_of(own)
         self._space = Space(family, entry.key, params, nodes.get("cases"), flag_params, reader)
-        self._settings = Settings(
-            **{k: reader.value(nodes[k], k, read) for k, read in _SETTINGS.items() if k in nodes}
-        )
+        self._settings = Settings(**reader.settings(nodes))
+        self.params = self.op.params
         is_backward = reader.value(
             nodes.get("backward", Node("false", "")), "backward", values.truth
         )
@@ -207,23 +208,17 @@ class _Suite:
         return case_name(self._name, baseline, params_on(op, device), threads)
 
 
-def load_suites(
-    path: Path, host: Host, overrides: Overrides | None = None, root: Node | None = None
-) -> Suites:
-    """`root` stands in for the file's content."""
-    overrides, root = overrides or Overrides(), root or read_document(path)
-    # Keys that start with x- are a place to define anchors.
-    top = {k: e for k, e in root.entries("a suite file").items() if not k.startswith("x-")}
-    check_keys(top, ("defaults", "suites"))
-    if "suites" not in top or not top["suites"].node.value:
-        raise root.error("there are no suites; list them under `suites:`")
-    has_defaults = "defaults" in top and top["defaults"].node.value != ""
-    defaults = top["defaults"].node.entries("defaults") if has_defaults else {}
-    if "op" in defaults:
-        raise defaults["op"].key.error("`op` has no default; give it in each suite")
-    check_keys(defaults, DEFAULTABLE)
+def read_build(root: Node) -> str | None:
+    """The project's own build command, as a script. Its variables are the shell's to fill in."""
+    if not (entry := root.entries("a suite file").get("build")):
+        return None
+    if not (script := "\n".join(item.text("build") for item in entry.node.items("build")).strip()):
+        raise entry.key.error("build has no value; give a command, such as `make`")
+    return script
 
-    flags = {
+
+def _flags(overrides: Overrides) -> dict[str, Entry]:
+    return {
         key: _flag_entry(
             key,
             text,
@@ -232,20 +227,63 @@ def load_suites(
         )
         for key, text in overrides.keys.items()
     }
+
+
+def _load_executable(path: Path, host: Host, overrides: Overrides) -> Suites:
+    """With no suite file, its benchmarks keep their own names."""
+    for flag in ("--set",) * bool(overrides.params) + ("--threads",) * (
+        "threads" in overrides.keys
+    ):
+        raise UsageError(f"{flag}: an executable's cases are its own; choose some with --filter")
+    place, reader = Node({}, str(path)), Reader(os.environ)
+    nodes = {executables.KEY: place} | {key: flag.node for key, flag in _flags(overrides).items()}
+    executable = Executable(path.parent.resolve() / path.name, (), Path.cwd())
+    suite = ExecutableSuite("", executable, nodes, reader, host)
+    check_case_count(suite.count(), place)
+    return Suites(list(suite.groups()), {}, place)
+
+
+def load_suites(
+    path: Path, host: Host, overrides: Overrides | None = None, root: Node | None = None
+) -> Suites:
+    """`root` stands in for the file's content."""
+    overrides = overrides or Overrides()
+    if not root and is_executable(path):
+        return _load_executable(path, host, overrides)
+    root = root or read_document(path)
+    # Keys that start with x- are a place to define anchors.
+    top = {k: e for k, e in root.entries("a suite file").items() if not k.startswith("x-")}
+    check_keys(top, ("build", "defaults", "suites"))
+    if "suites" not in top or not top["suites"].node.value:
+        raise root.error("there are no suites; list them under `suites:`")
+    has_defaults = "defaults" in top and top["defaults"].node.value != ""
+    defaults = top["defaults"].node.entries("defaults") if has_defaults else {}
+    if "op" in defaults:
+        raise defaults["op"].key.error("`op` has no default; give it in each suite")
+    check_keys(defaults, DEFAULTABLE)
+
+    flags = _flags(overrides)
     flag_params = {k: _flag_entry(k, text, "--set", True) for k, text in overrides.params.items()}
     reader = Reader(os.environ)
     if len(top["suites"].node.entries("suites")) > MAX_SUITES:
         raise top["suites"].key.error(f"a file may have at most {MAX_SUITES:,} suites")
-    suites, total = [], 0
+    if script := read_build(root):
+        host.build(script, path.parent)
+    suites, total = list[_Suite | ExecutableSuite](), 0
+    suite: _Suite | ExecutableSuite
     for entry in top["suites"].node.entries("suites").values():
-        suites.append(
-            suite := _Suite(entry, defaults, flags, flag_params, reader, path.parent, host)
-        )
+        if isinstance(own := entry.node.value, dict) and executables.KEY in own:
+            name = reader.value(entry.key, "a suite's name", values.name)
+            nodes = {key: given.node for key, given in {**defaults, **own, **flags}.items()}
+            suite = ExecutableSuite.read(name, own, nodes, reader, path.parent, host)
+        else:
+            suite = _Suite(entry, defaults, flags, flag_params, reader, path.parent, host)
+        suites.append(suite)
         check_case_count(total := total + suite.count(), entry.key)
-    known_params = dict.fromkeys(name for suite in suites for name in suite.op.params)
+    known_params = dict.fromkeys(name for suite in suites for name in suite.params)
     check_keys(_params_of(defaults) | flag_params, known_params, "parameter")
 
     groups = [group for suite in suites for group in suite.groups()]
     if not groups:
         raise UsageError(f"{root.origin}: none of the kernels takes these parameters")
-    return Suites(groups, reader.variables)
+    return Suites(groups, reader.variables, root)

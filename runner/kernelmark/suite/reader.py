@@ -1,15 +1,18 @@
 """Reading values out of nodes, with variables filled in and faults placed."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from kernelmark.model.case import Settings
 from kernelmark.model.errors import unknown
 from kernelmark.suite.document import Entry, Node
 
 Parsed = TypeVar("Parsed")
 
 MAX_CASES = 100_000
+SETTINGS = {setting.name: setting.metadata["read"] for setting in dataclasses.fields(Settings)}
 
 _VARIABLE = re.compile(r"\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?")
 
@@ -77,6 +80,10 @@ class Reader:
 
     def value(self, node: Node, role: str, parse: Callable[[str], Parsed]) -> Parsed:
         return self._parse(self._filled(node, role), role, parse)
+
+    def settings(self, nodes: Mapping[str, Node]) -> dict[str, Any]:
+        """Of those keys that are fields of Settings."""
+        return {k: self.value(nodes[k], k, read) for k, read in SETTINGS.items() if k in nodes}
 
     def axis(
         self, node: Node, role: str, parse: Callable[[str], Parsed]

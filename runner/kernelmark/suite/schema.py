@@ -93,11 +93,14 @@ def suite_schema() -> Schema:
         definitions |= _definitions_of(op)
     named_keys = {key: _named(key) for key in keys}
     defining = dict.fromkeys(DEFINING_KEYS, _SCALAR) | {"inputs": {"type": ["string", "object"]}}
+    words = _or_list({"type": ["string", "number"]})
+    defining["google_benchmark"] = words
     suite = _mapping(
         {"op": _one_of((*OPERATIONS, "none"), otherwise=":"), **defining, **named_keys},
         allOf=list(map(_rules_of, OPERATIONS.values())),
     )
     top = {
+        "build": words,
         "defaults": _mapping(named_keys) | {"type": ["object", "null"]},
         "suites": {"type": "object", "minProperties": 1, "additionalProperties": suite},
     }

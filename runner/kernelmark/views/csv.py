@@ -14,7 +14,7 @@ _GOOGLE_COLUMNS = (
     *("name", "iterations", "real_time", "cpu_time", "time_unit", "bytes_per_second"),
     *("items_per_second", "label", "error_occurred", "error_message"),
 )
-_LEFT_OUT = ("params", "defines", "family_index", "per_family_instance_index", "loaded")
+_LEFT_OUT = ("params", "counters", "defines", "family_index", "per_family_instance_index", "loaded")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -40,7 +40,8 @@ def as_csv(columns: Sequence[str], records: Sequence[Mapping[str, object]]) -> s
 def _records(report: Report, unit: str) -> Iterator[dict[str, object]]:
     for row in report.benchmarks:
         params = {f"params.{name}": value for name, value in row.params.items()}
-        yield msgspec.to_builtins(row.in_unit(unit)) | params | {"status": "passed"}
+        counters = {f"counters.{name}": value for name, value in (row.counters or {}).items()}
+        yield msgspec.to_builtins(row.in_unit(unit)) | params | counters | {"status": "passed"}
     # With no time, so that none can be read as a speed-up.
     for failure in report.failed:
         fields = msgspec.to_builtins(failure)
@@ -64,7 +65,12 @@ def render(document: Document) -> str:
             *("status", "skip_message"),
             *["report"] * (len(document.reports) > 1),
             *(name for name in Row.__struct_fields__ if name not in _LEFT_OUT),
-            *(name for record in records for name in record if name.startswith("params.")),
+            *(
+                name
+                for record in records
+                for name in record
+                if name.startswith(("params.", "counters."))
+            ),
         )
     )
     return as_csv(list(columns), records)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kernelmark.report.comparison import compare_saved
 from kernelmark.report.model import Comparison, Report, Row, sections_of
+from kernelmark.report.saved import compare_saved
 from kernelmark.views import sheets
 from kernelmark.views.changes import comparison_sheet
 from kernelmark.views.sheets import Sheet

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import time
+from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -17,9 +18,8 @@ _SECONDS_BETWEEN_REDRAWS = 0.2
 _SECONDS_BETWEEN_LOG_LINES = 10.0
 
 
-class LiveView(Observer):
-    def __init__(self, results: Console, time_unit: str | None, is_dry_run: bool) -> None:
-        self._results, self._time_unit, self._is_dry_run = results, time_unit, is_dry_run
+class ProgressView(Observer):
+    def __init__(self) -> None:
         self._console = results_console(is_stderr=True)
         # No thread of its own: it would take a core from the kernels.
         self._bar = Progress(
@@ -38,7 +38,7 @@ class LiveView(Observer):
         self._start = self._last_shown = time.monotonic()
         self._fraction = 0.0
 
-    def __enter__(self) -> LiveView:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -47,6 +47,13 @@ class LiveView(Observer):
     def _hide_bar(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
+
+    def began(self, activity: str) -> None:
+        self._hide_bar()
+        self._console.print(plain(activity, "dim"), soft_wrap=True)
+
+    def ended(self) -> None:
+        self._hide_bar()
 
     def progressed(self, fraction: float, activity: str) -> None:
         now = time.monotonic()
@@ -67,6 +74,12 @@ class LiveView(Observer):
             self._bar.update(self._task, completed=fraction, description=activity, left=left)
             self._bar.start()
             self._bar.refresh()
+
+
+class LiveView(ProgressView):
+    def __init__(self, results: Console, time_unit: str | None, is_dry_run: bool) -> None:
+        super().__init__()
+        self._results, self._time_unit, self._is_dry_run = results, time_unit, is_dry_run
 
     def finished(self, section: Section) -> None:
         self._hide_bar()

@@ -147,6 +147,13 @@ def _inaccuracies(rows: Sequence[Row]) -> Iterator[str]:
             yield text
 
 
+def _counters(row: Row) -> str:
+    items = {"items/s": row.items_per_second} if row.items_per_second else {}
+    return "  ".join(
+        f"{name}={value:.4g}" for name, value in (items | (row.counters or {})).items()
+    )
+
+
 def section_sheet(section: Section, unit: str | None = None, is_dry_run: bool = False) -> Sheet:
     rows = [row for row in section.rows if row.is_headline]
     sheet, marks = _sheet_for(section, ("Kernel", "Thr")), _Marks(rows)
@@ -160,6 +167,9 @@ def section_sheet(section: Section, unit: str | None = None, is_dry_run: bool = 
         cells = [Cell(label(failure)), Cell(str(failure.threads)), Cell(failure.status.upper())]
         sheet.lines.append(Line(cells, "failed"))
     sheet.legend = marks.legend()
+    for row in filter(_counters, rows):
+        threads = f", {row.threads} threads" * (row.threads > 1)
+        sheet.remarks.append((f"{label(row)}{threads}: {_counters(row)}", ""))
     sheet.remarks += [(text, "doubtful") for text in dict.fromkeys(_inaccuracies(rows))]
     warnings = dict.fromkeys(warning for row in rows for warning in row.warnings)
     sheet.remarks += [(f"Warning: {warning}", "doubtful") for warning in warnings]
@@ -210,6 +220,11 @@ def _origin(report: Report) -> str:
 def summary_sheet(title: str, report: Report, has_causes: bool = True) -> Sheet:
     """What did not pass, and the tally. Causes may have been shown already."""
     sheet = Sheet(title, _origin(report), remarks=list(_skip_remarks(report.skipped)))
+    for fit in report.complexity or ():
+        error = f", with an RMS error of {units.percent(fit.rms)}" if fit.rms is not None else ""
+        sheet.remarks.append(
+            (f"{fit.name} takes {fit.real_coefficient:.3g} ns x {fit.big_o}{error}", "")
+        )
     if stale := {r.case_name: r.kernel for r in report.results() if r.out_of_date}:
         text = (
             f"Out of date: {units.count(len(stale), 'case')} of "

@@ -33,6 +33,7 @@ Loaded = dict[str, str]
 
 _SYSTEM_FOLDERS = ("/etc", "/lib", "/lib64", "/proc", "/sys", "/usr/lib", "/usr/lib64")
 _LIBRARY = re.compile(rb" r-xp [^/\n]*(/.*)")  # In a line of /proc/self/maps.
+_CHECKOUT = re.compile(r"(revisions/|scratch/revision-)")
 _COMPILER_CACHE = re.compile(r"/(\.cupy|\.nv|\.triton|__pycache__|torchinductor_[^/]*)/")
 
 _known: Versions = {}
@@ -72,7 +73,9 @@ def _is_in_package(path: str) -> bool:
 
 def is_users(path: str) -> bool:
     is_installed = path.startswith(system_folders()) or _is_in_package(path)
-    return not (is_installed or path.startswith(_cache_folder()))
+    # A copy of the repository lies in the cache too.
+    is_cached = path.startswith(_cache_folder()) and not _CHECKOUT.match(path, len(_cache_folder()))
+    return not (is_installed or is_cached)
 
 
 def digest(path: str) -> str:
@@ -124,7 +127,9 @@ def check_libraries() -> None:
 def _note_packages() -> None:
     """Those that users' code has imported. The report has the versions of the template's."""
     for name in sys.modules.keys() - _template_modules if _template_modules else ():
-        if not _file_of(name.rpartition(".")[0]) and _is_in_package(file := _file_of(name)):
+        # An editable install may keep just its compiled modules there.
+        is_top = not _is_in_package(_file_of(name.rpartition(".")[0]))
+        if is_top and _is_in_package(file := _file_of(name)):
             _note_loaded(file)
 
 

@@ -8,7 +8,6 @@ import os
 import statistics
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelmark import _core
@@ -19,8 +18,9 @@ from kernelmark.backends.loops import NativeEntry
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.backends.timer import Sample, Timer
 from kernelmark.model.case import OperationSpec
+from kernelmark.model.checkout import Checkout
 from kernelmark.model.errors import Mismatch
-from kernelmark.model.kernel import Native, Symbol, UserFunction
+from kernelmark.model.kernel import Native
 from kernelmark.verify import guards
 from kernelmark.worker import file_versions, loading, redirect
 from kernelmark.worker.serving import Server
@@ -35,8 +35,7 @@ class Isolation:
 
     threads: int
     variables: Mapping[str, str]
-    # For a kernel of an earlier revision: the repository, and the copy that stands in for it.
-    trees: tuple[Path, Path] | None = None
+    checkout: Checkout | None = None  # For a kernel as it was at some commit.
     owner: Hashable = None  # The kernel's `place`.
 
 
@@ -64,8 +63,8 @@ class KernelServer(Server):
         if isolation := self._isolation:
             os.environ.update(isolation.variables)
             backend.confine(isolation.threads)
-            if isolation.trees:
-                redirect.install(*isolation.trees)
+            if isolation.checkout:
+                redirect.install(isolation.checkout)
         return backend
 
     def is_usable(self) -> bool:
@@ -111,10 +110,6 @@ class KernelServer(Server):
     def load(self, key: int, code: loading.Loadable, threads: int, in_place: str | None) -> None:
         backend, signature = self._backend, self._op.signature
         entry = loading.load(code, self._op, backend)
-        trees = self._isolation and self._isolation.trees
-        is_named = isinstance(code, UserFunction) and isinstance(code.symbol, Symbol)
-        if trees and is_named and isinstance(module := code.symbol.place, str):  # type: ignore[union-attr]
-            redirect.check_module(module, trees[1])
         signature = signature.overwriting(in_place) if in_place else signature
         self._used[key] = self._buffers.as_used(signature)
         self._timers[key] = backend.timer(entry, self._used[key], threads)

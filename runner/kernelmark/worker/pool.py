@@ -12,17 +12,21 @@ from kernelmark.backends.base import Inventory
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.model import dtypes
 from kernelmark.model.case import Device, OperationSpec
+from kernelmark.model.checkout import Checkout
 from kernelmark.model.definition import Definition
 from kernelmark.model.errors import CaseFailed, Unavailable
-from kernelmark.model.kernel import Code, Peer, Symbol, UserFunction
+from kernelmark.model.kernel import Benchmark, Code, Executable, Peer, Symbol, UserFunction
 from kernelmark.model.signature import Signature
 from kernelmark.model.values import Value
 from kernelmark.ops.family import BadSize, Family
+from kernelmark.report.observer import Observer
 from kernelmark.system import installed
-from kernelmark.worker import templates
+from kernelmark.worker import executables, file_versions, templates
+from kernelmark.worker.commands import Command, CommandServer, Finished
 from kernelmark.worker.judge_server import JudgeServer
 from kernelmark.worker.kernel_server import Isolation, KernelServer
 from kernelmark.worker.process import Shared, Worker, close_all
+from kernelmark.worker.project_build import run_build
 
 Result = TypeVar("Result")
 
@@ -30,11 +34,13 @@ Result = TypeVar("Result")
 SET_UP_SECONDS = 120.0
 
 
-def variables_for(backend: str, device: int | None) -> dict[str, str]:
+def variables_for(
+    backend: str, device: int | None, checkout: Checkout | None = None
+) -> dict[str, str]:
     """What a worker for this device needs beyond the usual environment."""
-    variables = BACKENDS[backend].environment(device)
+    variables = BACKENDS[backend].environment(device) | (checkout.variables if checkout else {})
     if folder := installed.runtime_folder(backend):
-        folders = filter(None, (folder, os.environ.get("LD_LIBRARY_PATH")))
+        folders = filter(None, (folder, (os.environ | variables).get("LD_LIBRARY_PATH")))
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
     return variables
 
@@ -58,8 +64,10 @@ def _with_own(backend: str, libraries: Sequence[str] = ()) -> list[str]:
 
 
 class Pool:
-    def __init__(self) -> None:
-        self.shared = Shared()
+    def __init__(self, observer: Observer | None = None) -> None:
+        """`observer` is told of projects' builds."""
+        self.shared, self._observer = Shared(), observer or Observer()
+        self._commands: Worker[CommandServer] | None = None
         # These last for the run, as they run no user's kernel.
         self._built_in: dict[tuple[str, int | None], Worker[KernelServer]] = {}
         self._judges: dict[tuple[str, int | None, object], Worker[JudgeServer]] = {}
@@ -96,8 +104,8 @@ class Pool:
         libraries: Sequence[str],
         isolation: Isolation | None,
     ) -> Worker[KernelServer]:
-        server, variables = KernelServer(backend, device, isolation), variables_for(backend, device)
-        owner = isolation and isolation.owner
+        server, owner = KernelServer(backend, device, isolation), isolation and isolation.owner
+        variables = variables_for(backend, device, isolation.checkout if isolation else None)
         return Worker(server, self.shared, variables, _with_own(backend, libraries), owner)
 
     def built_in_worker(self, backend: str, device: int | None) -> Worker[KernelServer]:
@@ -153,6 +161,37 @@ class Pool:
             return Inventory(str(reason))
         except CaseFailed as failure:
             return Inventory(f"{backend} failed to start ({failure}); check its driver")
+
+    def run_command(
+        self, command: Command, timeout: float, on_wait: Callable[[], None] | None = None
+    ) -> Finished:
+        if not (self._commands and self._commands.is_alive):
+            self._commands = Worker(CommandServer(), self.shared, {}, ())
+        usual = self.shared.on_wait
+        self.shared.on_wait = on_wait or usual
+        try:
+            return self._commands.call(timeout, CommandServer.run, command)
+        finally:
+            self.shared.on_wait = usual
+
+    def build(
+        self,
+        script: str,
+        folder: Path,
+        title: str = "the working tree",
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
+        run_build(script, folder, title, variables or {}, self._observer, self.run_command)
+
+    def benchmarks(self, executable: Executable) -> list[Benchmark]:
+        """Raises ValueError."""
+        try:
+            found, files = executables.list_benchmarks(executable, self.run_command)
+        except CaseFailed as failure:
+            raise ValueError(failure.message) from None
+        own = (file for file in files if file == files[0] or file_versions.is_users(file))
+        self.shared.loaded[executable.path] = {file: file_versions.digest(file) for file in own}
+        return found
 
     def family(self, symbol: Symbol) -> Family:
         """Of a user's operation. Raises ValueError."""

@@ -152,7 +152,7 @@ class Worker(Generic[ServerType]):
                 raise CaseFailed("timeout", f"no answer in {timeout:g} s")
             with machine.running_on(machine.cpus()[-1:]):
                 self._shared.on_wait()
-        raise CaseFailed("crashed", _describe_exit(self.close()))
+        raise CaseFailed("crashed", describe_exit(self.close()))
 
     def _status(self) -> list[str]:
         """The fields of /proc/PID/stat that follow the name."""
@@ -187,7 +187,7 @@ def close_all(workers: Sequence[Worker[Any]]) -> None:
         worker.close()
 
 
-def _describe_exit(code: int) -> str:
+def describe_exit(code: int) -> str:
     if code >= 0:
         return f"the process exited with code {code}"
     hint = "; out of memory?" if -code == signal.SIGKILL else ""

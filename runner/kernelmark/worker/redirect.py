@@ -1,33 +1,24 @@
-"""In a worker that runs an earlier revision: keeping the working tree's code out of it."""
+"""In a worker that runs a copy of the repository: keeping the working tree's code out of it."""
 
+import ctypes
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from kernelmark.model.errors import Unavailable
-
-
-def earlier_path(path: Path, root: Path, copy: Path) -> Path | None:
-    """None for what is no part of the repository, such as a package installed inside it."""
-    real = path.resolve()
-    if (
-        real.is_relative_to(root)
-        and not real.is_relative_to(copy)
-        and "site-packages" not in real.parts
-    ):
-        return copy / real.relative_to(root)
-    return None
+from kernelmark.model.checkout import Checkout
 
 
 class _Finder(importlib.abc.MetaPathFinder):
     """Asks the usual finders first, so that editable installs and PYTHONPATH are covered too."""
 
-    def __init__(self, root: Path, copy: Path) -> None:
-        self._root, self._copy = root, copy
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -36,21 +27,22 @@ class _Finder(importlib.abc.MetaPathFinder):
         spec = next(filter(None, others), None)
         if not spec or not spec.has_location or name.partition(".")[0] == "kernelmark":
             return spec
-        origin = Path(spec.origin or "").resolve()
-        if not (earlier := earlier_path(origin, self._root, self._copy)):
-            return spec
-        if earlier.is_file():
-            return importlib.util.spec_from_file_location(name, earlier)
-        if origin.suffix == ".so" and not origin.is_relative_to(sys.base_prefix):
-            raise ImportError(f"{origin} is built from the working tree, and the revision lacks it")
-        return spec
+        earlier = self._checkout.counterpart(Path(spec.origin or ""))
+        is_there = earlier and earlier.is_file()
+        return importlib.util.spec_from_file_location(name, earlier) if is_there else spec
 
 
-def install(root: Path, copy: Path) -> None:
-    sys.meta_path.insert(0, _Finder(root, copy))
+def install(checkout: Checkout) -> None:
+    """What the copy lacks is still loaded from the working tree, and is looked into afterwards."""
+    sys.meta_path.insert(0, _Finder(checkout))
+    # For a module that only the copy has.
+    sys.path += filter(None, (str(checkout.counterpart(Path(p)) or "") for p in sys.path.copy()))
+    usual_open = ctypes.CDLL.__init__
 
+    def open_library(library: ctypes.CDLL, name: Any, *arguments: Any, **options: Any) -> None:
+        # A name with no slash is searched for, and the search path leads to the copy already.
+        if name and "/" in (path := os.fsdecode(name)) and checkout.path(Path(path)).is_file():
+            name = str(checkout.path(Path(path)).absolute())
+        usual_open(library, name, *arguments, **options)
 
-def check_module(name: str, copy: Path) -> None:
-    """Refuses a kernel's module that would be the very same on both sides."""
-    if not (file := Path(sys.modules[name].__file__ or "")).is_relative_to(copy):
-        raise Unavailable(f"{name} comes from {file}, which is not in that revision")
+    ctypes.CDLL.__init__ = open_library  # type: ignore[method-assign,assignment]

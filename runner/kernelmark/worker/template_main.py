@@ -15,7 +15,7 @@ from kernelmark import _core
 from kernelmark.backends.cpu.backend import CpuBackend
 from kernelmark.backends.cpu.thread_pools import blas_controller
 from kernelmark.system import machine, streams
-from kernelmark.worker import file_versions, judge_server, kernel_server, serving  # noqa: F401
+from kernelmark.worker import commands, file_versions, judge_server, kernel_server, serving  # noqa: F401
 
 
 def _become_worker(connection: int, output: int) -> NoReturn:
