@@ -84,6 +84,7 @@ class UserFunction:
     symbol: Function
     setup: Function | None = None
     is_reference: bool = False
+    defines: Mapping[str, Value] = field(default_factory=dict, hash=False)  # Its keywords.
 
 
 @dataclass(frozen=True)
@@ -167,7 +168,7 @@ class Kernel:
 
     @property
     def defines(self) -> dict[str, Value]:
-        return dict(self.code.defines) if isinstance(self.code, Native | UserSource) else {}
+        return {} if isinstance(self.code, Peer | Benchmark) else dict(self.code.defines)
 
     def key_in(self, suite: str) -> str:
         return "/".join((suite, self.name, *name_parts(self.defines)))

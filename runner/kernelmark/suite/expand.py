@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -96,12 +96,15 @@ class _Suite:
         params = inherited | _params_of(own)
         self._space = Space(family, entry.key, params, nodes.get("cases"), flag_params, reader)
         self._settings = Settings(**reader.settings(nodes))
-        self.params = self.op.params
         is_backward = reader.value(
             nodes.get("backward", Node("false", "")), "backward", values.truth
         )
-        context = KernelContext(self.op, reader, folder, nodes.get("arrays"), is_backward)
+        context = KernelContext(
+            self.op, reader, folder, nodes.get("arrays"), is_backward, flag_params
+        )
         self._choices = read_kernels(nodes.get("kernels"), context, reference)
+        defines = (name for c in self._choices if c.kernel.is_users for name in c.kernel.defines)
+        self.params = (*self.op.params, *dict.fromkeys(defines))  # What --set can name.
         threads = reader.axis(nodes.get("threads", Node("1", "")), "threads", _read_threads)
         self._threads = list(dict.fromkeys(count for count, _ in threads))
         if "device" in nodes and "device" in self.op.params:
@@ -167,10 +170,16 @@ class _Suite:
         return self._space.count * sum(each)
 
     def groups(self) -> Iterator[Group]:
+        present = set[str]()
         for point in self._space.points():
-            yield from self._groups_at(point)
+            kernels = [c.kernel for c in self._choices if c.has_case(point.op.params)]
+            present.update(kernel.name for kernel in kernels)
+            yield from self._groups_at(point, kernels)
+        for choice in self._choices:
+            if choice.where and (name := choice.kernel.name) not in present:
+                raise choice.where.node.error(f"where: it leaves no variant of {name} at all")
 
-    def _groups_at(self, point: Point) -> Iterator[Group]:
+    def _groups_at(self, point: Point, kernels: Sequence[Kernel]) -> Iterator[Group]:
         op = point.op
         # The baseline's back end goes first, since the others' speed-ups need its time.
         by_device: dict[tuple[str, Device | None], list[Case]] = {
@@ -178,14 +187,14 @@ class _Suite:
             for kernel in self._baselines
             for device in self._devices.of(kernel.backend)
         }
-        for choice in self._choices:
-            kernel = choice.kernel
-            if choice.is_named or not kernel.mismatch(op.params):
-                for device, threads in self._places(kernel):
-                    name = case_name(self._name, kernel, params_on(op, device), threads)
-                    baseline = self._baseline_name(op, kernel, device, threads)
-                    case = Case(name, kernel, threads, baseline)
-                    by_device.setdefault((kernel.backend, device), []).append(case)
+        first = {kernel.name: kernel for kernel in reversed(kernels)}
+        baselines = [first.get(kernel.name, kernel) for kernel in self._baselines]
+        for kernel in kernels:
+            for device, threads in self._places(kernel):
+                name = case_name(self._name, kernel, params_on(op, device), threads)
+                baseline = self._baseline_name(baselines, op, kernel, device, threads)
+                case = Case(name, kernel, threads, baseline)
+                by_device.setdefault((kernel.backend, device), []).append(case)
         for (backend, device), cases in by_device.items():
             if cases:
                 yield Group(
@@ -193,13 +202,18 @@ class _Suite:
                 )
 
     def _baseline_name(
-        self, op: OperationSpec, kernel: Kernel, device: Device | None, threads: int
+        self,
+        baselines: Sequence[Kernel],
+        op: OperationSpec,
+        kernel: Kernel,
+        device: Device | None,
+        threads: int,
     ) -> str | None:
         """Of the same back end, device and thread count, as far as the suite has such a one."""
-        if not self._baselines:
+        if not baselines:
             return None
-        baseline = next((b for b in self._baselines if b.backend == kernel.backend), None)
-        baseline = baseline or self._baselines[0]
+        baseline = next((b for b in baselines if b.backend == kernel.backend), None)
+        baseline = baseline or baselines[0]
         counts = self._thread_counts(baseline)
         if threads not in counts or baseline.backend != kernel.backend:
             threads = max(counts)

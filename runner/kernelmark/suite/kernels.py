@@ -1,11 +1,14 @@
 """The `kernels` list of a suite: built-in names, globs, and users' own kernels."""
 
 import fnmatch
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kernelmark.model.errors import unknown
 from kernelmark.model.kernel import Kernel
+from kernelmark.model.values import Value
 from kernelmark.ops.built_in import OPERATIONS
+from kernelmark.suite.conditions import Conditions
 from kernelmark.suite.document import Node
 from kernelmark.suite.reader import check_case_count
 from kernelmark.suite.user_kernels import KernelContext, read_user_kernels
@@ -16,6 +19,12 @@ class Choice:
     kernel: Kernel
     # Where it does not apply, a named kernel is skipped; one found by a glob has no case.
     is_named: bool
+    where: Conditions | None = None
+
+    def has_case(self, params: Mapping[str, Value]) -> bool:
+        if self.where:
+            return self.where.hold(self.kernel.defines, params)
+        return self.is_named or not self.kernel.mismatch(params)
 
 
 def read_kernels(
@@ -36,7 +45,9 @@ def read_kernels(
             kernels = read_user_kernels(item, context)
             if (name := kernels[0].name) in chosen or name in built_in:
                 raise item.error(f"the name {name!r} is taken by another kernel")
-            chosen[name] = [Choice(kernel, is_named=True) for kernel in kernels]
+            given, known = item.value.get("where"), (*kernels[0].defines, *op.params)
+            where = Conditions(given.node, known, reader) if given else None
+            chosen[name] = [Choice(kernel, is_named=True, where=where) for kernel in kernels]
             check_case_count(own := own + len(kernels), item)
             continue
         for pattern, place in reader.axis(item, "kernels", str):

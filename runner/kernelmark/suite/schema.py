@@ -87,6 +87,7 @@ def suite_schema() -> Schema:
         "arrays": _one_of(ARRAY_KINDS),
         "flags": {"type": ["string", "array"]},
         "defines": {"type": "object"},
+        "where": _or_list(_SCALAR),
     }
     definitions = {**keys, "own_kernel": _mapping(kernel_keys)}
     for op in OPERATIONS.values():

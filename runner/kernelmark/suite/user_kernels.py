@@ -4,8 +4,8 @@ import itertools
 import math
 import re
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,15 +15,14 @@ from kernelmark.model.kernel import Call, Kernel, UserFunction, UserSource, exis
 from kernelmark.model.values import Value
 from kernelmark.ops.family import Outline
 from kernelmark.suite.definitions import read_function
-from kernelmark.suite.document import Node
-from kernelmark.suite.reader import Reader, check_keys
-
-MAX_DEFINE_COMBINATIONS = 10_000
+from kernelmark.suite.document import Entry, Node
+from kernelmark.suite.reader import MAX_CASES, Reader, check_keys
 
 Parsed = TypeVar("Parsed")
 
-_OWN_KEYS = {"python": ("arrays", "setup"), "source": ("call", "flags", "defines")}
-KERNEL_KEYS = ("name", "rounding", "in_place", *_OWN_KEYS, *itertools.chain(*_OWN_KEYS.values()))
+_OWN_KEYS = {"python": ("arrays", "setup"), "source": ("call", "flags")}
+_SHARED_KEYS = ("name", "rounding", "in_place", "defines", "where")
+KERNEL_KEYS = (*_SHARED_KEYS, *_OWN_KEYS, *itertools.chain(*_OWN_KEYS.values()))
 
 
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".cuh")
@@ -38,6 +37,7 @@ class KernelContext:
     folder: Path
     arrays: Node | None
     is_backward: bool = False
+    fixed: Mapping[str, Entry] = field(default_factory=dict)  # What --set says.
 
 
 def _read_define(text: str) -> Value:
@@ -47,7 +47,7 @@ def _read_define(text: str) -> Value:
 class _Entry:
     def __init__(self, node: Node, context: KernelContext) -> None:
         self._op, self._reader, self._folder = context.op, context.reader, context.folder
-        entries = node.entries("a kernel")
+        self._fixed, entries = context.fixed, node.entries("a kernel")
         check_keys(entries, KERNEL_KEYS)
         kinds = [kind for kind in _OWN_KEYS if kind in entries]
         if "name" not in entries or len(kinds) != 1:
@@ -94,7 +94,9 @@ class _Entry:
             for key in ("python", "setup")
         )
         assert function
-        return ARRAY_KINDS[self._arrays()].backend, [UserFunction(self._arrays(), function, setup)]
+        arrays = self._arrays()
+        codes = [UserFunction(arrays, function, setup, defines=d) for d in self._variants()]
+        return ARRAY_KINDS[arrays].backend, codes
 
     def _read_path(self, text: str) -> Path:
         path = existing_file(text, self._folder)
@@ -124,34 +126,26 @@ class _Entry:
             flags = [self._reader.value(flag, "flags", str) for flag in given.value]
         elif given:
             flags = self._value("flags", shlex.split)
-        axes, call = self._define_axes(), self._call(path)
+        call, folder = self._call(path), self._folder.resolve()
         return SOURCE_BACKENDS[call.language if call else path.suffix], [
-            UserSource(
-                path,
-                self._folder.resolve(),
-                tuple(flags),
-                dict(zip(axes, point, strict=True)),
-                call,
-            )
-            for point in itertools.product(*axes.values())
+            UserSource(path, folder, tuple(flags), defines, call) for defines in self._variants()
         ]
 
-    def _define_axes(self) -> dict[str, list[Value]]:
+    def _variants(self) -> list[dict[str, Value]]:
         if "defines" not in self._nodes:
-            return {}
+            return [{}]
         axes = {}
         for name, entry in self._nodes["defines"].entries("defines").items():
             if not name.isidentifier():
-                raise entry.key.error(f"defines: {name!r} is no macro name")
+                raise entry.key.error(f"defines: {name!r} is no name for a macro or a keyword")
             if name in ("threads", *self._op.params):
                 raise entry.key.error(f"defines: {name!r} would be taken for the parameter")
-            axis = self._reader.axis(entry.node, name, lambda text: _read_define(values.name(text)))
+            node = self._fixed.get(name, entry).node
+            axis = self._reader.axis(node, name, lambda text: _read_define(values.name(text)))
             axes[name] = list(dict.fromkeys(value for value, _ in axis))
-        if math.prod(map(len, axes.values())) > MAX_DEFINE_COMBINATIONS:
-            raise self._nodes["defines"].error(
-                f"defines: more than {MAX_DEFINE_COMBINATIONS:,} combinations"
-            )
-        return axes
+        if math.prod(map(len, axes.values())) > MAX_CASES:
+            raise self._nodes["defines"].error(f"defines: more than {MAX_CASES:,} combinations")
+        return [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
 
 
 def read_user_kernels(node: Node, context: KernelContext) -> list[Kernel]:
