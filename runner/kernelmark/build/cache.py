@@ -26,7 +26,7 @@ _States = dict[str, list[str]]
 class Product(NamedTuple):
     library: Path  # Its name changes with anything that went into it.
     files_read: dict[str, str]  # The digest of each.
-    symbol: str = "kernelmark_kernel"  # A batch has one for each variant.
+    symbol: str | None = None  # In a batch, that of one variant.
 
 
 def _read(path: Path) -> bytes | None:

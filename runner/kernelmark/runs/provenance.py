@@ -6,7 +6,7 @@ import urllib.parse
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from kernelmark.model.case import Case, Group
@@ -45,17 +45,23 @@ class Provenance:
     def _build(self, group: Group, case: Case) -> tuple[str | None, dict[str, str]]:
         """The name of the case's build, and the files that it read."""
         if product := self._builds.product(case.kernel, group):
-            return product.library.stem, product.files_read
+            # A batch's name depends on what else was in it.
+            return None if product.symbol else product.library.stem, product.files_read
         return None, {}
 
     def record(self, group: Group, results: list[Result], report: Report) -> list[Result]:
         """Gives the group's new results their keys to `report.loaded`, which it fills in."""
-        keys = {}
-        for case in group.cases if results else ():
-            if has_users_code(group, case):
-                keys[case.name] = key = digests.of_values(loaded := self._loaded(group, case))[:16]
-                report.loaded[key] = loaded
+        names = {result.case_name for result in results}
+        cases = (case for case in group.cases if case.name in names)
+        keys = {case.name: self.key(group, case, report) for case in cases}
         return [replace(result, loaded=keys.get(result.case_name, UNSET)) for result in results]
+
+    def key(self, group: Group, case: Case, report: Report) -> str | UnsetType:
+        if not has_users_code(group, case):
+            return UNSET
+        key = digests.of_values(loaded := self._loaded(group, case))[:16]
+        report.loaded[key] = loaded
+        return key
 
     def _loaded(self, group: Group, case: Case) -> Loaded:
         build, read = self._build(group, case)
