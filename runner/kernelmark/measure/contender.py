@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from kernelmark.backends.timer import Sample
 from kernelmark.model.errors import CaseFailed, Unavailable
@@ -29,16 +30,22 @@ class Contender(ABC):
     def run(self, calls: int) -> Sample:
         """Times about that many calls, or fewer if it can do no more. Raises what `error` holds."""
 
+    @contextlib.contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (CaseFailed, Unavailable) as error:
+            self.error = error
+
     def sample(self, length: float) -> Sample | None:
         """Times calls for about `length` seconds. None if it has failed."""
         while not self.error:
             expected = self._calls * self.call_seconds
             if expected and not length / 2 <= expected <= 4 * length:
                 self._calls = math.ceil(length / self.call_seconds)
-            try:
+            with self.noting_errors():
                 sample = self.run(self._calls)
-            except (CaseFailed, Unavailable) as error:
-                self.error = error
+            if self.error:
                 break
             self.call_seconds = max(sample.seconds, 1e-9) / sample.calls
             # In a much shorter sample, reading the clock would count.

@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.measure.conditions import Conditions
-from kernelmark.measure.executable_contender import ExecutableContender
+from kernelmark.measure.executable_contender import ExecutableContender, Timing
 from kernelmark.measure.pairs import Pair
 from kernelmark.measure.sampler import Sampler
 from kernelmark.model.case import Case, Group
-from kernelmark.model.errors import CaseFailed, Unavailable
 from kernelmark.model.kernel import Benchmark
 from kernelmark.report.model import NANOSECONDS_IN, Row
 from kernelmark.runs.engine import Engine
@@ -55,6 +54,7 @@ class ExecutableRun:
         if self._engine.is_dry_run:
             self._launch_once()
         else:
+            self._calibrate()
             self._measure()
         warnings = conditions.warnings(is_timed_on_host=True)
         for side, outcome in ((self._new, self.present), (self._old, self.earlier)):
@@ -62,11 +62,20 @@ class ExecutableRun:
 
     def _launch_once(self) -> None:
         for contender in self._new.values():
-            try:
+            with contender.noting_errors():
                 contender.record(Round(0, 0), contender.run(1))
                 self._repetitions[contender].append(Repetition(contender.series))
-            except (CaseFailed, Unavailable) as error:
-                contender.error = error
+
+    def _calibrate(self) -> None:
+        for name, new in self._new.items():
+            sides = list(filter(None, (new, self._old.get(name))))
+            for side in sides:
+                with side.noting_errors():
+                    side.calibrate()
+            # Alike on both sides, so that only the code differs.
+            timing = Timing(*map(max, zip(*(side.timing for side in sides), strict=True)))
+            for side in sides:
+                side.timing = timing
 
     def _measure(self) -> None:
         settings = self._group.settings

@@ -22,6 +22,10 @@ Run = Callable[[Command, float], Finished]
 _LISTING_SECONDS = 600.0
 _SHOWN_LINES = 10
 _LOADER_LINE = re.compile(r"^ *\d+:\t(?:calling init: (.+)|.*)\n", re.MULTILINE)
+_BANNER = re.compile(
+    r"^(\d{4}-\d\d-\d\dT|Running |Run on \(|CPU Caches:|  L\d |Load Average:|\*{3}WARNING).*\n",
+    re.MULTILINE,
+)
 _NOTHING = "$^"  # As a filter.
 
 
@@ -31,7 +35,8 @@ class Listing(NamedTuple):
 
 
 class Launch(NamedTuple):
-    row: Row
+    headline: Row
+    repetitions: list[float]  # The time of each.
     seconds: float  # From start to exit.
 
 
@@ -44,7 +49,7 @@ def _command(executable: Executable, *flags: str, **variables: str) -> Command:
 
 
 def _cause(done: Finished) -> str:
-    said = last_lines(_LOADER_LINE.sub("", done.errors) or done.output, _SHOWN_LINES)
+    said = last_lines(_BANNER.sub("", _LOADER_LINE.sub("", done.errors)), _SHOWN_LINES)
     return describe_exit(done.code) + f":\n{said}" * bool(said)
 
 
@@ -78,14 +83,14 @@ def list_benchmarks(executable: Executable, run: Run) -> Listing:
     )
 
 
-def launch(benchmark: Benchmark, min_time: str, run: Run, timeout: float) -> Launch:
+def launch(
+    benchmark: Benchmark, min_time: str, warmup: float, repetitions: int, run: Run, timeout: float
+) -> Launch:
     """Raises CaseFailed, or Unavailable if the benchmark skips itself."""
     exactly = re.sub(r"[.^$*+?()[{|\\]", r"\\\g<0>", benchmark.registered_name)
     flags = (
-        *(f"filter=^{exactly}$", f"min_time={min_time}", "repetitions=1", "list_tests=false"),
-        # One run is thrown away, since a first call may fault pages in or fill a table.
-        "min_warmup_time=1e-9",
-        *(f"out={RESULT_FILE}", "out_format=json"),
+        *(f"filter=^{exactly}$", "list_tests=false", f"out={RESULT_FILE}", "out_format=json"),
+        *(f"min_time={min_time}", f"min_warmup_time={warmup:g}", f"repetitions={repetitions}"),
     )
     done = run(_command(benchmark.executable, *flags), timeout)
     if done.code:
@@ -102,6 +107,7 @@ def launch(benchmark: Benchmark, min_time: str, run: Run, timeout: float) -> Lau
     for row in report.headlines():
         if row.run_name == benchmark.name:
             runs = [r for r in report.benchmarks if r.name == row.run_name]
-            return Launch(msgspec.structs.replace(row, iterations=runs[0].iterations), done.seconds)
+            headline = msgspec.structs.replace(row, iterations=runs[0].iterations)
+            return Launch(headline, [each.real_time for each in runs], done.seconds)
     reasons = (skip.message for skip in report.skipped if skip.name == benchmark.name)
     raise Unavailable(next(reasons, "") or "it reported nothing under this name")
