@@ -10,6 +10,7 @@ from kernelmark.system import machine as _machine  # noqa: F401
 
 if TYPE_CHECKING:
     from kernelmark import kernels
+    from kernelmark.api.evaluation import evaluate
     from kernelmark.api.functions import bench
     from kernelmark.api.result import KernelFailed
     from kernelmark.api.suites import compare, run
@@ -31,6 +32,7 @@ __all__ = [
     "UsageError",
     "bench",
     "compare",
+    "evaluate",
     "include_folder",
     "kernels",
     "read_with",
@@ -49,6 +51,7 @@ _HOMES = {
     "KernelFailed": "api.result",
     "bench": "api.functions",
     "compare": "api.suites",
+    "evaluate": "api.evaluation",
     "run": "api.suites",
 }
 

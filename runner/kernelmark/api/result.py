@@ -1,4 +1,4 @@
-"""What `kernelmark.bench` returns."""
+"""What `kernelmark.bench` and `kernelmark.evaluate` return."""
 
 from __future__ import annotations
 
@@ -18,6 +18,11 @@ class Result:
 
     def __init__(self, report: dict[str, Any]) -> None:
         self.report = report  # What `kernelmark.run` returns.
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        """The summary of an evaluation."""
+        return dict(self.report["scores"])
 
     def _document(self) -> Document:
         from kernelmark.views.document import Document

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from kernelmark.api.documents import node_of
 from kernelmark.model import values
+from kernelmark.model.errors import unknown
 from kernelmark.report.files import as_builtins
 from kernelmark.report.observer import Observer
 from kernelmark.runs.comparing import Comparing, compare_files
 from kernelmark.runs.suite_run import Request, SuiteRun
 from kernelmark.suite.expand import Overrides
+from kernelmark.suite.reader import SETTINGS
 from kernelmark.worker.pool import Pool
 
 AnyPath = str | PathLike[str]
@@ -31,6 +34,45 @@ def _caller() -> str:
     while frame.f_back and frame.f_code.co_filename.startswith(ours):
         frame = frame.f_back
     return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}"
+
+
+def request_of(
+    path: Path,
+    *,
+    filter: str | None = None,
+    set: Mapping[str, object] | None = None,
+    require: Sequence[str] = (),
+    dry_run: bool = False,
+    json: AnyPath | None = None,
+    resume: AnyPath | None = None,
+    **keys: object,
+) -> Request:
+    """From the options that the functions which run cases share. `keys` are a suite's."""
+    for key in keys.keys() - {"threads", *SETTINGS}:
+        raise TypeError(unknown("option", key, ("threads", *SETTINGS)))
+    overrides = Overrides(
+        {key: _as_text(value) for key, value in keys.items() if value is not None},
+        {key: _as_text(value) for key, value in (set or {}).items()},
+    )
+    return Request(
+        path,
+        overrides,
+        filter,
+        [require] if isinstance(require, str) else require,
+        dry_run,
+        None if json is None else Path(json),
+        None if resume is None else Path(resume),
+    )
+
+
+def run_request(request: Request, **own: Any) -> dict[str, Any]:
+    """`own` are further fields of the request."""
+    with Pool() as pool:
+        execution = SuiteRun(replace(request, **own), pool)
+        execution.execute(Observer())
+    if comparison := execution.report.comparison:
+        comparison.check_gate_had_cases()
+    return as_builtins(execution.report)
 
 
 def run(
@@ -54,35 +96,25 @@ def run(
     The options are that command's flags. Nothing is printed, or saved without `json` or `resume`.
     Raises UsageError where the command would exit with 2.
     """
-    given = {
-        "min_time": min_time,
-        "threads": threads,
-        "repetitions": repetitions,
-        "min_effect": min_effect,
-    }
-    overrides = Overrides(
-        {key: _as_text(value) for key, value in given.items() if value is not None},
-        {key: _as_text(value) for key, value in (set or {}).items()},
-    )
-    document = node_of(path, _caller()) if isinstance(path, Mapping) else None
-    request = Request(
+    request = request_of(
         Path("python") if isinstance(path, Mapping) else Path(path),
-        overrides,
-        filter,
-        [require] if isinstance(require, str) else require,
-        dry_run,
-        None if json is None else Path(json),
-        None if resume is None else Path(resume),
-        against,
-        values.margin("fail_above", fail_above),
-        document=document,
+        filter=filter,
+        min_time=min_time,
+        threads=threads,
+        repetitions=repetitions,
+        min_effect=min_effect,
+        set=set,
+        require=require,
+        dry_run=dry_run,
+        json=json,
+        resume=resume,
     )
-    with Pool() as pool:
-        execution = SuiteRun(request, pool)
-        execution.execute(Observer())
-    if comparison := execution.report.comparison:
-        comparison.check_gate_had_cases()
-    return as_builtins(execution.report)
+    return run_request(
+        request,
+        against=against,
+        fail_above=values.margin("fail_above", fail_above),
+        document=node_of(path, _caller()) if isinstance(path, Mapping) else None,
+    )
 
 
 def compare(

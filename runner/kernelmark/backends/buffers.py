@@ -129,6 +129,13 @@ class Buffers:
         view._arrange(signature, replace(ring, slots=ring.slots - unused), buffers)
         return view
 
+    def with_constant(self, signature: Signature, name: str) -> Buffers:
+        """With one more input, which every slot shares, as calls share a module's weights."""
+        buffer = Buffer(signature.arrays[name], replace(self.ring, slots=1), self.memory)
+        buffer.stride, view = 0, copy.copy(self)
+        view._arrange(signature, self.ring, {**self._buffers, name: buffer})
+        return view
+
     @property
     def handles(self) -> dict[str, Any]:
         return {name: buffer.handle for name, buffer in self._buffers.items()}

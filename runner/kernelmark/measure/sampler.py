@@ -23,8 +23,6 @@ _FEWEST_ROUNDS, _MOST_ROUNDS = 20, 1000  # Into which min_time is cut.
 _FULL_ROUNDS, _LIMIT_PERIOD = 8, 8
 # In a later process, a kernel is warm once it is this near its speed so far.
 _WARM = 1.1
-# What a group may spend on new processes for close calls against its baseline.
-_RESTART_SECONDS = 15.0
 
 # Inside it, the contenders run in the fresh processes of that generation.
 Restart = Callable[[Sequence[Contender], int], AbstractContextManager[None]]
@@ -80,7 +78,9 @@ class Sampler:
         start, last_cost = time.monotonic(), 0.0
         for count in itertools.count(1):
             to_next_look = next((look - count for look in LOOKS if look > count), 0)
-            is_affordable = time.monotonic() - start + last_cost * to_next_look < _RESTART_SECONDS
+            is_affordable = (
+                time.monotonic() - start + last_cost * to_next_look < self._settings.retry_time
+            )
             wanted = (pair for pair in pairs if pair.is_thorough or is_affordable)
             if not (pairs := [pair for pair in wanted if not pair.is_settled(self._settings)]):
                 return

@@ -30,6 +30,7 @@ def _read_repetitions(text: str) -> int:
 class Settings:
     min_time: Work = read_with(values.work, "Least timed work: 100ms or 100x", default=Work(0.1))
     max_time: float = read_with(values.seconds, "Most timed work for precision", default=0.5)
+    retry_time: float = read_with(values.seconds, "Most time to settle close calls", default=15.0)
     precision: float = read_with(values.positive(values.fraction), "Wanted interval", default=0.01)
     min_effect: float = read_with(values.percentage, "Least difference", default=MINIMUM_EFFECT)
     warmup: float | None = read_with(values.seconds, "Running time to discard", default=None)
@@ -59,6 +60,11 @@ class OperationSpec:
     @property
     def users_code(self) -> Symbol | Definition | None:
         return self.symbol or self.definition
+
+    @property
+    def is_problem(self) -> bool:
+        """Whether it is one of a problem set, whose faults must not stop the others."""
+        return bool(self.definition and self.definition.set_tolerance)
 
     @property
     def is_verified(self) -> bool:

@@ -8,6 +8,12 @@ from pathlib import Path
 
 from kernelmark.model.kernel import Function
 
+REFERENCE_ROW = "reference"
+IGNORES_INPUT = (
+    "the problem's output hardly depends on its input, so a kernel can be right without doing "
+    "the work"
+)
+
 
 @dataclass(frozen=True)
 class Expression:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import Literal
 
 Status = Literal["wrong", "error", "crashed", "timeout"]
+# How a case's message starts if the fault is the reference's.
+NOT_CHECKED = "not checked, because"
 
 
 class UsageError(Exception):

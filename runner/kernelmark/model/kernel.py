@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelmark.model.checkout import Checkout
+from kernelmark.model.recipe import Recipe
 from kernelmark.model.values import Value, name_parts
 
 _FILE_SUFFIXES = (".py", ".so")
@@ -52,7 +53,7 @@ class Pickled:
         return f"{self.name}:{hashlib.sha256(self.content).hexdigest()}"
 
 
-Function = Symbol | Pickled
+Function = Symbol | Pickled | Recipe
 
 
 def existing_file(text: str, folder: Path) -> Path:

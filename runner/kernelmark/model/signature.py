@@ -128,6 +128,8 @@ class Signature:
     is_backward: bool = False
     has_infinity: bool = False  # In the results on the usual data.
     flop_types: tuple[str, ...] = ()  # Those of the products' operands, where they were observed.
+    weight_bytes: int = 0  # What a module reads beside its inputs.
+    defaults_to_tf32: bool = False  # Whether torch would have run the reference so.
 
     @property
     def arrays(self) -> dict[str, Tensor]:
@@ -135,7 +137,7 @@ class Signature:
 
     @property
     def bytes_read(self) -> int:
-        return sum(self.traffic.get(name, 0) for name in self.inputs)
+        return self.weight_bytes + sum(self.traffic.get(name, 0) for name in self.inputs)
 
     @property
     def bytes_written(self) -> int:
@@ -143,7 +145,7 @@ class Signature:
 
     @property
     def bytes_moved(self) -> int:
-        return sum(self.traffic.values())
+        return self.weight_bytes + sum(self.traffic.values())
 
     @property
     def ints(self) -> tuple[int, ...]:

@@ -51,6 +51,7 @@ class Row(msgspec.Struct, kw_only=True):
     inaccurate: bool
     bits_lost: float | UnsetType = UNSET
     error_like: str | UnsetType = UNSET
+    passes_set_tolerance: bool | UnsetType = UNSET
     real_time_low: float | None
     real_time_high: float | None
     converged: bool
@@ -110,6 +111,8 @@ class Failure(msgspec.Struct, frozen=True):
     loaded: str | UnsetType = UNSET
     git_commit: str | UnsetType | None = UNSET
     out_of_date: bool | UnsetType = UNSET
+    built: bool | UnsetType = UNSET
+    passes_set_tolerance: bool | UnsetType = UNSET
 
     @property
     def case_name(self) -> str:
@@ -191,6 +194,25 @@ class Loaded(msgspec.Struct, frozen=True):
     files: dict[str, str]
 
 
+class Scores(msgspec.Struct, kw_only=True):
+    """Of `bench eval`. The counts are of candidates, unless they say otherwise."""
+
+    problems: int
+    candidates: int  # Without those that are skipped.
+    built: int
+    right: int
+    faster: int
+    inaccurate: int
+    unverified: int
+    not_checked: int
+    skipped: int
+    pass_set_tolerance: int
+    fast_p: dict[str, float]
+    geometric_mean_speedup: float | None
+    median_limit_fraction: float | None
+    problems_ignoring_input: list[str]
+
+
 class Report(msgspec.Struct):
     context: dict[str, Any]
     benchmarks: list[Row] = []
@@ -198,6 +220,7 @@ class Report(msgspec.Struct):
     skipped: list[Skip] = []
     comparison: Comparison | UnsetType = UNSET
     loaded: dict[str, Loaded] = {}
+    scores: Scores | UnsetType = UNSET
     history: list[Step] | UnsetType = UNSET
     complexity: list[Complexity] | UnsetType = UNSET
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 from dataclasses import dataclass, field, replace
 
 from kernelmark.backends.limit_calls import reads_and_writes
@@ -11,17 +10,15 @@ from kernelmark.measure.kernel_contender import KernelContender
 from kernelmark.model.case import Case
 from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
 from kernelmark.model.kernel import Benchmark, UserFunction, UserSource
-from kernelmark.model.signature import Signature
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.outcome import Measurement, Repetition
-from kernelmark.system import installed, machine
+from kernelmark.system import machine
 from kernelmark.verify import guards
 from kernelmark.verify.judge import Accuracy
 from kernelmark.verify.verifier import POISON_AFTER
-from kernelmark.worker.group_workers import GroupWorkers, Home
+from kernelmark.worker.group_workers import GroupWorkers, home_of
 from kernelmark.worker.judge_server import OtherDataset
-from kernelmark.worker.kernel_server import Called, Isolation
-from kernelmark.worker.pool import libraries_for
+from kernelmark.worker.kernel_server import Called
 
 # Users' code may be slow at first in ways that ours is known not to be, and Python's for longer.
 _USUAL_WARMUP = {UserFunction: 0.2, UserSource: 0.02}
@@ -29,20 +26,6 @@ _PROVES_NOTHING = (
     "zeros, a constant or the input would pass this check too, so nothing is verified; give inputs "
     "on which the result is not mere rounding noise, or a tighter bound"
 )
-
-
-def _home(case: Case, signature: Signature) -> Home:
-    """The variants of one entry share a process, as the built-in kernels do."""
-    kernel, code = case.kernel, case.kernel.code
-    libraries = libraries_for(code, signature)
-    if not kernel.is_users:
-        return Home(libraries=libraries)
-    # These caches go by a name that the user chooses, which two kernels may share.
-    place = kernel.place
-    own = installed.cache_folder() / "jit" / hashlib.sha256(repr(place).encode()).hexdigest()[:16]
-    variables = {"TORCH_EXTENSIONS_DIR": str(own / "torch"), "NUMBA_CACHE_DIR": str(own / "numba")}
-    isolation = Isolation(case.threads, variables, kernel.checkout, place)
-    return Home((kernel.name, case.threads, kernel.checkout), isolation, libraries)
 
 
 @dataclass(eq=False)
@@ -55,6 +38,7 @@ class CaseRun:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     last_call: Called | None = None
+    passes_set_tolerance: bool | None = None
 
     @classmethod
     def of(cls, case: Case, workers: GroupWorkers, builds: Builds) -> CaseRun:
@@ -65,7 +49,7 @@ class CaseRun:
             warmup = _USUAL_WARMUP.get(type(code), 0.0)
         assert not isinstance(code, Benchmark)
         loadable = builds.compiled(case.kernel, group) if isinstance(code, UserSource) else code
-        home = _home(case, group.op.signature)
+        home = home_of(case, group.op.signature)
         contender = KernelContender(workers, home, loadable, case.threads, warmup)
         contender.overwrite(case.kernel.in_place)
         return cls(case, contender, workers)
@@ -83,6 +67,8 @@ class CaseRun:
         is_first = not self.last_call
         try:
             self.last_call = self.contender.call(poison)
+            if self.workers.group.op.is_problem and self.passes_set_tolerance is None:
+                self.passes_set_tolerance = self.workers.passes_set_tolerance()
             accuracy = self.workers.judge(
                 self.case.kernel.rounding, poison, self.last_call.snapshot
             )
@@ -130,6 +116,8 @@ class CaseRun:
     def measurement(self) -> Measurement:
         notes = [self.last_call.note] if self.last_call and self.last_call.note else []
         notes += self.notes
+        if self.case.kernel.is_reference and self.workers.group.op.signature.defaults_to_tf32:
+            notes.append("in float32, where torch's defaults would have used TF32")
         if self.case.threads > machine.max_threads():
             notes.append(f"more threads than the {machine.max_threads()} CPUs")
         accuracy, is_verified = self.accuracy, self.workers.group.op.is_verified
@@ -137,5 +125,12 @@ class CaseRun:
         proven = accuracy if is_verified and accuracy.is_proof else None
         cache = self.workers.ring.cache
         return Measurement(
-            self.case.name, cache, self._bytes_moved(), self.repetitions, proven, notes, warnings
+            self.case.name,
+            cache,
+            self._bytes_moved(),
+            self.repetitions,
+            proven,
+            notes,
+            warnings,
+            passes_set_tolerance=self.passes_set_tolerance,
         )

@@ -11,20 +11,22 @@ from kernelmark.measure.limits import Limit, limit_variants
 from kernelmark.measure.pairs import Pair
 from kernelmark.measure.sampler import Sampler
 from kernelmark.model.case import Case, Group
-from kernelmark.model.errors import CaseFailed, Unavailable
+from kernelmark.model.errors import NOT_CHECKED, CaseFailed, Unavailable, UsageError
 from kernelmark.model.kernel import Benchmark
 from kernelmark.runs import new_data, verification
 from kernelmark.runs.case_run import CaseRun
 from kernelmark.runs.engine import Engine
 from kernelmark.runs.executable_run import ExecutableRun
 from kernelmark.runs.outcome import Outcome, Repetition
+from kernelmark.runs.plan import prepared
 from kernelmark.runs.verification import passing
 from kernelmark.stats.series import Round
 from kernelmark.system import machine
-from kernelmark.worker.group_workers import GroupWorkers, ReferenceFailed
+from kernelmark.worker.group_workers import GroupWorkers, ReferenceFailed, has_room_for_spares
 
 # The share of a group's time that checking takes on either side of sampling, for the progress bar.
 _CHECK_SHARE = 0.2
+_NO_ROOM = "not timed on new data, for which the inputs leave too little memory"
 
 
 class GroupRun:
@@ -42,6 +44,8 @@ class GroupRun:
         runs = {}
         for case in cases:
             try:
+                if unbuilt := self._engine.unbuilt.get((case.name, case.kernel.checkout)):
+                    raise unbuilt
                 runs[case.name] = CaseRun.of(case, self._workers, self._engine.builds)
             except (CaseFailed, Unavailable) as error:
                 outcome.add_error(case, error)
@@ -62,7 +66,7 @@ class GroupRun:
             for runs, outcome in ((self._runs, self.present), (self._earlier_runs, self.earlier)):
                 for run in runs.values():
                     if run.contender.error:
-                        outcome.add_error(run.case, run.contender.error)
+                        outcome.add_error(run.case, run.contender.error, run.passes_set_tolerance)
                     elif is_finished:
                         outcome.measurements.append(run.measurement())
 
@@ -83,9 +87,17 @@ class GroupRun:
         verification.check_after_timing(self._all, workers)
         if not self._engine.is_dry_run:
             verification.spot_check_all(self._all, workers)
-            new_data.time_on_new_data(self._all, workers)
+            if has_room_for_spares(self._group, workers.inventory):
+                new_data.time_on_new_data(self._all, workers)
+            else:
+                self._warn([_NO_ROOM])
         verification.check_other_datasets(self._all, workers)
+        self._warn(workers.warnings())
         verification.refuse_impossible_times(self._all, workers)
+
+    def _warn(self, warnings: list[str]) -> None:
+        for run in self._all:
+            run.warnings = run.warnings + warnings
 
     def _time_one_call(self) -> None:
         for run in passing(self._all):
@@ -169,8 +181,27 @@ class GroupRun:
             run.warnings = warnings[not run.last_call or run.last_call.is_on_host]
 
 
+class RefusedRun:
+    """Of a problem whose reference cannot be used."""
+
+    def __init__(self, group: Group, error: CaseFailed | Unavailable) -> None:
+        self.present, self.earlier = Outcome(), Outcome()
+        for case in group.cases:
+            self.present.add_error(case, error)
+
+    def run(self) -> None:
+        """There is nothing to run."""
+
+
 def run_for(
     group: Group, engine: Engine, on_progress: Callable[[float], None]
-) -> GroupRun | ExecutableRun:
+) -> tuple[Group, GroupRun | ExecutableRun | RefusedRun]:
+    """Also gives the group as it will run, since a problem's signature is found only now."""
+    try:
+        group = prepared(group, engine.pool) if group.op.is_problem else group
+    except UsageError as error:
+        return group, RefusedRun(group, CaseFailed("error", f"{NOT_CHECKED} of {error}"))
+    except Unavailable as error:
+        return group, RefusedRun(group, error)
     is_executable = isinstance(group.cases[0].kernel.code, Benchmark)
-    return (ExecutableRun if is_executable else GroupRun)(group, engine, on_progress)
+    return group, (ExecutableRun if is_executable else GroupRun)(group, engine, on_progress)

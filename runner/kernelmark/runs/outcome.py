@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from msgspec import UNSET
+
 from kernelmark.model.case import Case
-from kernelmark.model.errors import CaseFailed, Unavailable
+from kernelmark.model.errors import BuildFailed, CaseFailed, Unavailable
 from kernelmark.report.model import Failure, Skip
 from kernelmark.stats.intervals import Estimate
 from kernelmark.stats.series import Series
@@ -34,6 +36,7 @@ class Measurement:
     # What a Google Benchmark executable reports: items in a call, and its own counters.
     items: float = 0.0
     counters: dict[str, float] = field(default_factory=dict)
+    passes_set_tolerance: bool | None = None
 
     @property
     def process(self) -> Hashable:
@@ -48,12 +51,23 @@ class Outcome:
     failed: list[Failure] = field(default_factory=list)
     skipped: list[Skip] = field(default_factory=list)
 
-    def add_error(self, case: Case, error: CaseFailed | Unavailable) -> None:
+    def add_error(
+        self, case: Case, error: CaseFailed | Unavailable, passes_set_tolerance: bool | None = None
+    ) -> None:
         name, kernel = case.name, case.kernel
         if isinstance(error, CaseFailed):
             self.failed.append(
                 Failure(
-                    name, kernel.name, error.status, error.message, case.threads, kernel.defines
+                    name,
+                    kernel.name,
+                    error.status,
+                    error.message,
+                    case.threads,
+                    kernel.defines,
+                    built=False if isinstance(error, BuildFailed) else UNSET,
+                    passes_set_tolerance=UNSET
+                    if passes_set_tolerance is None
+                    else passes_set_tolerance,
                 )
             )
         else:

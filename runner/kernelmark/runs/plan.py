@@ -14,8 +14,9 @@ from kernelmark.model.case import Case, Device, Group
 from kernelmark.model.errors import CaseFailed, UsageError
 from kernelmark.model.kernel import Benchmark, Native, UserSource
 from kernelmark.model.values import name_parts, show_bytes, show_value
+from kernelmark.ops.reference import parts
 from kernelmark.report.model import Skip
-from kernelmark.worker.group_workers import how_it_failed
+from kernelmark.worker.group_workers import has_room_for_spares, how_it_failed
 from kernelmark.worker.judge_server import JudgeServer
 from kernelmark.worker.pool import Pool
 
@@ -88,11 +89,18 @@ def make_plan(groups: Iterable[Group], pool: Pool, sides: int) -> Plan:
             else:
                 runnable.append(case)
         if runnable:
-            group = _described(dataclasses.replace(group, cases=tuple(runnable)), pool)
-            plan.groups.append(group)
-            _check_in_place(group)
-            _check_memory(group, inventories(group.backend, group.device), sides)
+            group = dataclasses.replace(group, cases=tuple(runnable))
+            # A problem waits for its turn: there are hundreds, and each takes seconds to load.
+            plan.groups.append(group if group.op.is_problem else prepared(group, pool, sides))
     return plan
+
+
+def prepared(group: Group, pool: Pool, sides: int = 1) -> Group:
+    """With its signature. Raises UsageError if it cannot run as it is written."""
+    group = _described(group, pool)
+    _check_in_place(group)
+    _check_memory(group, pool.inventory(group.backend, group.device), sides)
+    return group
 
 
 def _described(group: Group, pool: Pool) -> Group:
@@ -112,9 +120,7 @@ def _described(group: Group, pool: Pool) -> Group:
         ) from None
     if isinstance(found, UsageError):
         raise found
-    # It holds the inputs and the results as written and in float64, beside its temporaries.
-    wide_bytes = 8 * sum(tensor.size for tensor in found.arrays.values())
-    op = dataclasses.replace(group.op, signature=found, reference_bytes=3 * wide_bytes)
+    op = dataclasses.replace(group.op, signature=found, reference_bytes=parts.bytes_needed(found))
     return dataclasses.replace(group, op=op)
 
 
@@ -131,11 +137,15 @@ def _check_memory(group: Group, inventory: Inventory, sides: int) -> None:
     backend, signature = BACKENDS[group.backend], group.op.signature
     ring = backend.ring(group, inventory)
     # A close call doubles the processes for a while.
-    processes = 2 * sides * len({case.kernel.name for case in group.cases if case.kernel.is_users})
+    processes = (
+        (2 if group.settings.retry_time else 1)
+        * sides
+        * len({case.kernel.name for case in group.cases if case.kernel.is_users})
+    )
     needed = ring.total_bytes(signature) + _SPARE_BYTES + (1 + processes) * backend.process_bytes
     if stand_in := limit_calls.stand_in(signature):
         needed += ring.total_bytes(stand_in)
-    if processes:
+    if processes and has_room_for_spares(group, inventory):
         spare, spare_ring = spare_inputs(signature, ring)
         needed += 2 * spare_ring.total_bytes(spare)
     needed += group.op.reference_bytes

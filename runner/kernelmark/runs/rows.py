@@ -98,6 +98,9 @@ class RowBuilder:
                 relative_error=accuracy.relative_error if measurement.accuracy else None,
                 inaccurate=accuracy.inaccurate,
                 bits_lost=accuracy.bits_lost or UNSET,
+                passes_set_tolerance=UNSET
+                if (passes := measurement.passes_set_tolerance) is None
+                else passes,
                 error_like=accuracy.like_format or UNSET,
                 real_time_low=time.low * NANOSECONDS_IN["s"] if has_interval else None,
                 real_time_high=time.high * NANOSECONDS_IN["s"] if has_interval else None,

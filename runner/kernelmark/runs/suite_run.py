@@ -12,23 +12,27 @@ from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.case import Group
 from kernelmark.model.errors import MissingBackend, UsageError, unknown
 from kernelmark.model.kernel import UserFunction
+from kernelmark.problems.expand import load_problems
+from kernelmark.problems.problem import Evaluation
 from kernelmark.report import files
 from kernelmark.report.context import describe_run
 from kernelmark.report.kinds import report_kind
 from kernelmark.report.model import Report, Section
 from kernelmark.report.observer import Observer
 from kernelmark.report.reading import read_report
+from kernelmark.report.scores import with_scores
 from kernelmark.runs import resuming
 from kernelmark.runs.against import RevisionComparison
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.engine import Engine
 from kernelmark.runs.group_run import run_for
 from kernelmark.runs.plan import Plan, make_plan, name_filter, select
+from kernelmark.runs.precompiling import precompile
 from kernelmark.runs.provenance import Provenance
 from kernelmark.runs.revision import Revision, Revisions, of_executable
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.suite.document import Node
-from kernelmark.suite.expand import Overrides, load_suites
+from kernelmark.suite.expand import Overrides, Suites, load_suites
 from kernelmark.system import scratch
 from kernelmark.worker.file_versions import is_users
 from kernelmark.worker.pool import Pool, libraries_for
@@ -52,6 +56,12 @@ class Request:
     aggregates_only: bool = False
     context: Mapping[str, str] = field(default_factory=dict)
     document: Node | None = None  # In the place of the file's content.
+    evaluation: Evaluation | None = None  # Problems, in the place of a suite.
+
+    def load(self, pool: Pool) -> Suites:
+        if self.evaluation:
+            return load_problems(self.evaluation, pool, self.overrides)
+        return load_suites(self.suite_file, pool, self.overrides, self.document)
 
     @property
     def is_comparison(self) -> bool:
@@ -68,7 +78,7 @@ class SuiteRun:
         self._new = Report({})  # Without what is resumed.
         self._resumption: resuming.Resumption | None = None
         self._builds: Builds | None = None
-        self._suites = load_suites(request.suite_file, pool, request.overrides, request.document)
+        self._suites = request.load(pool)
         self._groups = select(self._suites.groups, request.filter)
         self._earlier = read_report(request.resume) if request.resume else None
         self.kind, self.file = report_kind(request.dry_run), None
@@ -80,7 +90,8 @@ class SuiteRun:
     @property
     def report(self) -> Report:
         """What has finished, even after an exception."""
-        return self._resumption.joined(self._new, self._groups) if self._resumption else self._new
+        resumption = self._resumption
+        return with_scores(resumption.joined(self._new, self._groups) if resumption else self._new)
 
     def files_read(self) -> dict[Path | str, str]:
         """Those that are known so far, each with what it is. No output may replace one."""
@@ -104,13 +115,15 @@ class SuiteRun:
             provenance = Provenance(request.suite_file.parent, pool.shared, builds)
             if self._earlier:
                 groups = self._resume(self._earlier, groups, provenance)
+            sides = [*groups, *(revision.groups(groups) if revision else ())]
+            unbuilt = precompile(sides, pool, lambda done: observer.progressed(done, "compiling"))
             new.context["incomplete"] = True
             stack.callback(self._save, observer)
             # None may still be importing its libraries while a kernel is timed.
             for template in templates:
                 template.wait_until_ready()
             earlier = revision.cases if revision else {}
-            engine = Engine(pool, builds, request.dry_run, earlier, request.fail_above)
+            engine = Engine(pool, builds, request.dry_run, earlier, request.fail_above, unbuilt)
             against = self._comparison(engine, revision) if revision else None
             self._run_groups(groups, engine, against, provenance, observer)
             # A signal could yet cut the last save short.
@@ -156,6 +169,7 @@ class SuiteRun:
             place = group.backend if group.device is None else f"{group.backend}_{group.device}"
             facts[place] = pool.inventory(group.backend, group.device).facts
         context = describe_run(request.suite_file, self._suites.variables, facts)
+        context |= self._suites.context
         context["suite_digest"] = resuming.suite_digest(self._suites.groups)
         if request.dry_run:
             context["dry_run"] = True
@@ -239,7 +253,7 @@ class SuiteRun:
             self._checkpoint(observer, seconds_ahead=weight * min(pace, 1))
             start = time.monotonic()
             self._pool.shared.on_wait = on_progress
-            run = run_for(group, engine, on_progress)
+            group, run = run_for(group, engine, on_progress)
             try:
                 run.run()
             finally:

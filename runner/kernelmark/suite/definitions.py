@@ -9,7 +9,7 @@ from pathlib import Path
 from kernelmark.backends.interop import ARRAY_KINDS
 from kernelmark.model import values
 from kernelmark.model.case import OperationSpec
-from kernelmark.model.definition import ArrayFile, Definition, Expression
+from kernelmark.model.definition import REFERENCE_ROW, ArrayFile, Definition, Expression
 from kernelmark.model.kernel import Function, Kernel, Pickled, Symbol, UserFunction, existing_file
 from kernelmark.model.signature import Signature
 from kernelmark.model.values import Value
@@ -19,7 +19,6 @@ from kernelmark.suite.document import Entry, Node
 from kernelmark.suite.reader import Reader, check_keys
 
 DEFINING_KEYS = ("reference", "inputs", "flops", "backward", "vary_data")
-REFERENCE_ROW = "reference"
 
 _FILE_SUFFIXES = (".npy", ".npz", ".safetensors")
 
@@ -97,7 +96,7 @@ def reference_kernel(definition: Definition) -> Kernel:
     return Kernel(REFERENCE_ROW, backend, code, backend == "cpu", AS_WRITTEN)
 
 
-def _read_param(text: str) -> Value:
+def read_param(text: str) -> Value:
     """With no class to declare its type, a parameter is whatever it looks like."""
     if not re.match(r"[-+]?\.?\d", text):
         return values.truth(text) if text.lower() in ("true", "false") else values.name(text)
@@ -118,7 +117,7 @@ class ReferenceFamily:
         self.outline = Outline(name, (), names, names, ROUNDINGS)
 
     def read(self, param: str, text: str) -> Value:
-        return _read_param(text)
+        return read_param(text)
 
     def spec(self, params: Mapping[str, Value]) -> OperationSpec:
         ordered = {name: params[name] for name in self.outline.params}

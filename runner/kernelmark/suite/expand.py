@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernelmark import _core
@@ -52,12 +52,18 @@ class Suites:
     groups: list[Group]
     variables: dict[str, str]
     document: Node
+    context: Mapping[str, object] = field(default_factory=dict)  # For the report.
 
 
 def _read_threads(text: str) -> int:
     if text.lower() == "max":
         return machine.max_threads()
     return values.whole_number(text, 1, _core.MAX_THREADS)
+
+
+def _read_teams(nodes: Mapping[str, Node], reader: Reader) -> list[int]:
+    threads = reader.axis(nodes.get("threads", Node("1", "")), "threads", _read_threads)
+    return list(dict.fromkeys(count for count, _ in threads))
 
 
 def _read_op(text: str, folder: Path, host: Host) -> Family:
@@ -105,8 +111,7 @@ class _Suite:
         self._choices = read_kernels(nodes.get("kernels"), context, reference)
         defines = (name for c in self._choices if c.kernel.is_users for name in c.kernel.defines)
         self.params = (*self.op.params, *dict.fromkeys(defines))  # What --set can name.
-        threads = reader.axis(nodes.get("threads", Node("1", "")), "threads", _read_threads)
-        self._threads = list(dict.fromkeys(count for count, _ in threads))
+        self._threads = _read_teams(nodes, reader)
         if "device" in nodes and "device" in self.op.params:
             raise nodes["device"].error(f"device: {self.op.name} has a parameter of that name")
         self._devices = DeviceAxis(nodes.get("device"), reader, host)
@@ -241,6 +246,12 @@ def _flags(overrides: Overrides) -> dict[str, Entry]:
         )
         for key, text in overrides.keys.items()
     }
+
+
+def read_flags(overrides: Overrides, usual: Settings) -> tuple[Settings, list[int]]:
+    """The settings and the thread counts, where no suite file gives any."""
+    nodes, reader = {key: flag.node for key, flag in _flags(overrides).items()}, Reader(os.environ)
+    return replace(usual, **reader.settings(nodes)), _read_teams(nodes, reader)
 
 
 def _load_executable(path: Path, host: Host, overrides: Overrides) -> Suites:

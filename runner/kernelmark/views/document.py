@@ -9,6 +9,7 @@ from kernelmark.report.model import Comparison, Report, Row, sections_of
 from kernelmark.report.saved import compare_saved
 from kernelmark.views import sheets
 from kernelmark.views.changes import comparison_sheet
+from kernelmark.views.scores import score_sheets
 from kernelmark.views.sheets import Sheet
 
 
@@ -60,6 +61,10 @@ class Document:
 
     def summaries(self) -> list[Sheet]:
         return [
-            sheets.summary_sheet(f"{tag}: {title}" if tag else title, report)
+            sheet
             for tag, (title, report) in zip(self.tags(), self.reports, strict=True)
+            for sheet in (
+                sheets.summary_sheet(f"{tag}: {title}" if tag else title, report),
+                *score_sheets(report),
+            )
         ]

@@ -13,6 +13,7 @@ from kernelmark.report.model import Report
 from kernelmark.views import units
 from kernelmark.views.changes import comparison_sheet
 from kernelmark.views.document import Document
+from kernelmark.views.scores import score_sheets
 from kernelmark.views.sheets import Sheet, Tone, summary_sheet
 
 _STYLES: dict[Tone, str] = {
@@ -95,6 +96,9 @@ def print_sheet(console: Console, sheet: Sheet) -> None:
 def print_summary(console: Console, report: Report, unit: str | None) -> None:
     """The end of a run whose tables have been shown."""
     print_sheet(console, summary_sheet("", report, has_causes=False))
+    for sheet in score_sheets(report):
+        console.print()
+        print_sheet(console, sheet)
     if report.comparison:
         console.print()
         print_sheet(console, comparison_sheet(report.comparison, unit))

@@ -102,6 +102,15 @@ def source_of(path: str) -> bytes:
     return source
 
 
+def source_to_run(path: str, name: str) -> bytes:
+    """`name` is the file name that its code will have."""
+    source = source_of(path)
+    # Triton and tracebacks read the source through this. With no time, it is never read again.
+    lines = importlib.util.decode_source(source).splitlines(keepends=True)
+    linecache.cache[name] = (len(source), None, lines, name)
+    return source
+
+
 def _check_unchanged(path: str) -> None:
     if isinstance(first := _known.get(path, ""), str) and Path(path).is_file():
         _note_loaded(path, present := digest(path))
@@ -190,10 +199,7 @@ def install() -> None:
     def get_code(loader: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
         if not is_users(path := os.path.realpath(loader.path)):
             return usual_get_code(loader, name)
-        source = source_of(path)
-        # Triton and tracebacks read the source through this. With no time, it is never read again.
-        lines = importlib.util.decode_source(source).splitlines(keepends=True)
-        linecache.cache[loader.path] = (len(source), None, lines, loader.path)
+        source = source_to_run(path, loader.path)
         if _has_fresh_bytecode(loader.path, source):
             return usual_get_code(loader, name)
         return loader.source_to_code(source, loader.path)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from kernelmark.backends.base import Inventory
 from kernelmark.backends.registry import BACKENDS
-from kernelmark.model.case import Group
-from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
+from kernelmark.model.case import Case, Group
+from kernelmark.model.errors import NOT_CHECKED, CaseFailed, Mismatch, Unavailable
 from kernelmark.model.kernel import Kernel
+from kernelmark.model.signature import Signature
+from kernelmark.system import installed
 from kernelmark.verify.judge import Accuracy
 from kernelmark.worker.judge_server import JudgeServer, OtherDataset
 from kernelmark.worker.kernel_server import Isolation, KernelServer
-from kernelmark.worker.pool import SET_UP_SECONDS, Pool
+from kernelmark.worker.pool import SET_UP_SECONDS, Pool, libraries_for
 from kernelmark.worker.process import Worker, close_all
 
 Result = TypeVar("Result")
@@ -41,6 +45,26 @@ class Home:
     key: Hashable = None
     isolation: Isolation | None = field(default=None, compare=False)
     libraries: tuple[str, ...] = field(default=(), compare=False)
+
+
+def home_of(case: Case, signature: Signature) -> Home:
+    """The variants of one entry share a process, as the built-in kernels do."""
+    kernel, code = case.kernel, case.kernel.code
+    libraries = libraries_for(code, signature)
+    if not kernel.is_users:
+        return Home(libraries=libraries)
+    # These caches go by a name that the user chooses, which two kernels may share.
+    place = kernel.place
+    own = installed.cache_folder() / "jit" / hashlib.sha256(repr(place).encode()).hexdigest()[:16]
+    variables = {"TORCH_EXTENSIONS_DIR": str(own / "torch"), "NUMBA_CACHE_DIR": str(own / "numba")}
+    isolation = Isolation(case.threads, variables, kernel.checkout, place)
+    return Home((kernel.name, case.threads, kernel.checkout), isolation, libraries)
+
+
+def has_room_for_spares(group: Group, inventory: Inventory) -> bool:
+    """For two more copies of the inputs, beside the ten or so that a reference function takes."""
+    size = sum(tensor.nbytes for tensor in group.op.signature.inputs.values() if tensor)
+    return not group.op.definition or 12 * size <= inventory.memory_bytes
 
 
 class GroupWorkers:
@@ -84,7 +108,7 @@ class GroupWorkers:
             return self._judge.call(timeout, method, *arguments)
         except CaseFailed as failure:
             raise ReferenceFailed(
-                f"not checked, because the reference for {group.op.name} {how_it_failed(failure)}"
+                f"{NOT_CHECKED} the reference for {group.op.name} {how_it_failed(failure)}"
             ) from None
 
     def allocate(self) -> None:
@@ -99,6 +123,13 @@ class GroupWorkers:
 
     def other_datasets(self, kernels: Sequence[Kernel]) -> list[OtherDataset]:
         return self._ask_judge(JudgeServer.other_datasets, kernels)
+
+    def passes_set_tolerance(self) -> bool:
+        """Of the call just made."""
+        return self._ask_judge(JudgeServer.passes_set_tolerance)
+
+    def warnings(self) -> list[str]:
+        return self._ask_judge(JudgeServer.warnings) if self.group.op.definition else []
 
     def draw_new_data(self, number: int) -> None:
         self.spares = self._ask_judge(JudgeServer.draw_new_data, number)

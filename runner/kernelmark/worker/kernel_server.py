@@ -7,22 +7,26 @@ import gc
 import os
 import statistics
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from kernelmark import _core
 from kernelmark.backends import interop, limit_calls
 from kernelmark.backends.base import Backend, Inventory
 from kernelmark.backends.buffers import Buffers, Ring, spare_inputs
+from kernelmark.backends.cpu import thread_pools
 from kernelmark.backends.loops import NativeEntry
+from kernelmark.backends.python_loop import PythonEntry, PythonLoop
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.backends.timer import Sample, Timer
 from kernelmark.model.case import OperationSpec
 from kernelmark.model.checkout import Checkout
 from kernelmark.model.errors import Mismatch
-from kernelmark.model.kernel import Native
+from kernelmark.model.kernel import Native, UserFunction
+from kernelmark.ops.reference import describing
+from kernelmark.system import machine
 from kernelmark.verify import guards
-from kernelmark.worker import file_versions, loading, redirect
+from kernelmark.worker import file_versions, loading, redirect, user_code
 from kernelmark.worker.serving import Server
 
 # Other processes have run since its last turn, so a branch predictor must learn the data again.
@@ -115,6 +119,25 @@ class KernelServer(Server):
         self._timers[key] = backend.timer(entry, self._used[key], threads)
         if self._isolation:
             file_versions.check_libraries()
+
+    def precompile(self, code: UserFunction, op: OperationSpec, threads: int, seed: int) -> None:
+        """Loads a kernel and calls it on zeros, beside other processes that do the same."""
+        backend = self._backend
+        os.sched_setaffinity(0, machine.cpus())
+        thread_pools.resize(threads)  # What torch.compile builds depends on this.
+        entry = loading.load(code, op, backend)
+        if op.definition and not op.is_verified:
+            reference = describing.load_reference(op.definition, op.params, seed, user_code.resolve)
+            op = replace(
+                op, signature=describing.describe(reference, op.params, backend.compute(seed))
+            )
+            del reference
+        if isinstance(entry, PythonEntry):
+            buffers = Buffers(op.signature, Ring("hot", 1, 0, backend.alignment), backend)
+            for buffer in buffers.inputs.values():
+                buffer.arena[...] = 0
+            PythonLoop(entry, buffers).run(0, 1)
+            backend.wait()
 
     def load_limit(self, key: int, code: Native, threads: int) -> None:
         backend = self._backend

@@ -1,8 +1,10 @@
 """Turning a kernel's description into something that a worker can call."""
 
+import contextlib
 import ctypes
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from kernelmark import _core
 from kernelmark.backends.base import Backend
@@ -13,7 +15,7 @@ from kernelmark.model.errors import Unavailable
 from kernelmark.model.kernel import Native, Peer, UserFunction
 from kernelmark.ops.family import built_in_family
 from kernelmark.ops.reference import torch_modes
-from kernelmark.worker import user_code
+from kernelmark.worker import jit, user_code
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,21 @@ def load(code: Loadable, op: OperationSpec, backend: Backend) -> Entry:
         address = native_address(code, backend)
     elif isinstance(code, Compiled):
         address = _entry_point(code)
-    elif callable(found := user_code.resolve(code.symbol)):
-        function = torch_modes.ready(found, op.params, code.arrays, signature.is_backward)
+    elif callable(function := _function(code, op)):
         if code.is_reference and code.arrays.startswith("torch"):
             torch_modes.forbid_tf32()
         return PythonEntry(
             function, code.arrays, user_code.resolve(code.setup) if code.setup else None
         )
     else:
-        address = _core.capsule_address(found)
+        address = _core.capsule_address(function)
     return NativeEntry(address, signature.ints, signature.reals)
+
+
+def _function(code: UserFunction, op: OperationSpec) -> Any:
+    with jit.building_extensions() if jit.compiles(code) else contextlib.nullcontext():
+        found = user_code.resolve(code.symbol)
+        return torch_modes.ready(found, op.params, code.arrays, op.signature.is_backward)
 
 
 def _entry_point(code: Compiled) -> int:

@@ -83,6 +83,11 @@ class Worker(Generic[ServerType]):
     def is_alive(self) -> bool:
         return self in self._shared.live
 
+    @property
+    def has_answered(self) -> bool:
+        """Or has died, so that `result` will not wait."""
+        return not self.is_alive or bool(self._poller.poll(0)) or self._status()[:1] in ([], ["Z"])
+
     def _signal(self, number: signal.Signals) -> None:
         # The pid cannot be another process's, since the template has yet to reap it.
         with contextlib.suppress(ProcessLookupError):

@@ -11,10 +11,11 @@ from types import ModuleType
 from typing import Any
 
 from kernelmark.model.kernel import Function, Pickled
+from kernelmark.model.recipe import Recipe
 from kernelmark.worker import file_versions, unpickling
 
 
-def _search_first(folder: Path) -> None:
+def search_first(folder: Path) -> None:
     if str(folder) in sys.path:
         sys.path.remove(str(folder))
     sys.path.insert(0, str(folder))
@@ -30,10 +31,16 @@ def _import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
         raise ImportError(f"{path} is no Python module")
-    _search_first(path.parent)
+    search_first(path.parent)
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def script_source(path: Path) -> bytes:
+    """Of a file that the caller is to run, and that may then import those beside it."""
+    search_first(path.parent)
+    return file_versions.source_to_run(str(path), str(path))
 
 
 def resolve(symbol: Function) -> Any:
@@ -41,10 +48,12 @@ def resolve(symbol: Function) -> Any:
     with file_versions.loading():
         if isinstance(symbol, Pickled):
             return unpickling.load(symbol)
+        if isinstance(symbol, Recipe):
+            return symbol.make()
         if isinstance(symbol.place, Path):
             module = _import_file(symbol.place)
         else:
-            _search_first(symbol.folder)
+            search_first(symbol.folder)
             module = importlib.import_module(symbol.place)
     if not hasattr(module, first := symbol.name.partition(".")[0]):
         nearest = difflib.get_close_matches(first, dir(module), n=1)
@@ -58,4 +67,6 @@ def describe_error(error: BaseException) -> str:
     described = traceback.TracebackException.from_exception(error)
     ours = (f"{Path(__file__).parents[1]}/", "<frozen ")
     described.stack[:] = [frame for frame in described.stack if not frame.filename.startswith(ours)]
+    # Nor torch's, which puts several between a module and each of its layers.
+    described.stack[:] = [f for f in described.stack if "-packages/torch/" not in f.filename]
     return "".join(described.format()).rstrip()

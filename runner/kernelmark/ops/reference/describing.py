@@ -29,6 +29,7 @@ from kernelmark.ops.reference import (
     values_in,
 )
 from kernelmark.ops.reference.arguments import Arguments, Given
+from kernelmark.ops.reference.usage import Usage
 from kernelmark.ops.reference_runs import AS_WRITTEN
 
 Resolve = Callable[[Function], Any]
@@ -108,10 +109,10 @@ class _Trial:
             # Declared data may lie outside its domain.
             reference.arguments.write(inputs, None, compute, positive=range(len(inputs)))
             self.values = pieces.in_pieces(self._xp, self._run, inputs)
-        self.flops, self.is_random = Counter[str](), True
+        self.flops, self.usage, self.is_random = Counter[str](), Usage(), True
         if reference.definition.arrays.startswith("torch"):
             # The second run is also the count. Compiled code may fail or differ under that.
-            with suppress(Exception), flop_count.counting() as flops:
+            with suppress(Exception), flop_count.counting(self.usage) as flops:
                 self.is_random = self._differs(self._run(inputs))
                 self.flops = flops
         if self.is_random:
@@ -240,4 +241,6 @@ def describe(forward: Reference, params: Mapping[str, Value], compute: Compute) 
         is_backward=definition.is_backward,
         has_infinity=any(bool(compute.xp.isinf(values).any()) for values in trial.values),
         flop_types=tuple(counted),
+        weight_bytes=trial.usage.weight_bytes(forward.function),
+        defaults_to_tf32=trial.usage.defaults_to_tf32,
     )

@@ -15,6 +15,7 @@ from typing import Any
 
 from kernelmark.model import dtypes
 from kernelmark.ops.libraries import is_torch
+from kernelmark.ops.reference.usage import Usage
 
 # torch's formulas are imported only for such an operator, since on a GPU they import Triton.
 _MAY_HAVE_A_FORMULA = re.compile("mm|conv|attention")
@@ -66,7 +67,7 @@ def _flops_of(name: str, args: Sequence[Any], kwargs: dict[str, Any], result: An
 
 
 @contextlib.contextmanager
-def counting() -> Iterator[Counter[str]]:
+def counting(usage: Usage | None = None) -> Iterator[Counter[str]]:
     """Gives the FLOPs that are done inside it, by the name of their operands' type."""
     import torch
     from torch.utils._python_dispatch import TorchDispatchMode
@@ -88,6 +89,8 @@ def counting() -> Iterator[Counter[str]]:
                     if (result := function.decompose(*args, **kwargs)) is not NotImplemented:
                         return result
             result = function(*args, **kwargs)
+            if usage:
+                usage.see(function, args)
             name = function.overloadpacket.__name__.removesuffix("_")
             is_dense = all(arg.layout == torch.strided for arg in args if is_torch(arg))
             if is_dense and (flops := _flops_of(name, args, kwargs, result)):

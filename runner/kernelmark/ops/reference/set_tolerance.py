@@ -4,15 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kernelmark.model.definition import SetTolerance
+from kernelmark.model.definition import IGNORES_INPUT, SetTolerance
 from kernelmark.model.formats import Array
 from kernelmark.ops import libraries
 from kernelmark.ops.compute import Compute
 
-IGNORES_INPUT = (
-    "the problem's output hardly depends on its input, so a kernel can be right without doing "
-    "the work"
-)
 _ADMITS_OLD_ANSWERS = (
     "on the problem's own data its output hardly depends on its input: the set's own tolerance "
     "would pass the answer for other inputs"
