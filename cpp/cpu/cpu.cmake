@@ -38,4 +38,20 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
   add_instruction_set(avx2 ${avx2})
   add_instruction_set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  include(CheckCXXSourceCompiles)
+  check_cxx_source_compiles([[
+    int main() { asm("vfmadd231ph %zmm0, %zmm0, %zmm1"); asm("tdpbf16ps %tmm0, %tmm1, %tmm2"); }]]
+    assembles_narrow_units)
+  if(assembles_narrow_units)
+    target_compile_definitions(simd_avx512 PRIVATE KM_ASSEMBLES_NARROW_UNITS)
+  endif()
 endif()
+
+add_library(kernelmark_allocations MODULE cpp/runtime/allocations.cpp)
+target_link_libraries(kernelmark_allocations PRIVATE kernelmark_common ${CMAKE_DL_LIBS})
+target_compile_options(kernelmark_allocations PRIVATE -fno-builtin -fno-exceptions)
+# Being preloaded, it would otherwise choose the process's libstdc++.
+target_link_options(kernelmark_allocations PRIVATE LINKER:--as-needed)
+set_target_properties(kernelmark_allocations PROPERTIES
+  COMPILE_WARNING_AS_ERROR ${KERNELMARK_WERROR})
+install(TARGETS kernelmark_allocations LIBRARY DESTINATION kernelmark/data)

@@ -24,7 +24,19 @@ enable_language(CUDA)
 collect_operations(cuda km::gpu gpu*.cu cuda*.cu)
 list(JOIN CMAKE_CUDA_ARCHITECTURES "+" architectures)
 add_backend_module(_cuda CUDA "arch=${architectures}"
-  cpp/gpu/module.cpp cpp/gpu/limit.cu ${operation_sources})
+  cpp/gpu/module.cpp cpp/gpu/limit.cu cpp/gpu/arithmetic.cu ${operation_sources})
 target_include_directories(_cuda PRIVATE ${operation_include_dir})
 target_include_directories(_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_compile_options(_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>)
+target_link_libraries(_cuda PRIVATE ${CMAKE_DL_LIBS})
+
+# wgmma exists only on sm_90a, whose code runs on no other GPU, so it is built apart from the rest.
+if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA" AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+  add_library(wgmma OBJECT cpp/gpu/arithmetic_wgmma.cu)
+  target_link_libraries(wgmma PRIVATE kernelmark_common)
+  target_compile_options(wgmma PRIVATE -gencode=arch=compute_90a,code=sm_90a -Xcompiler=-Wall,-Wextra)
+  set_target_properties(wgmma PROPERTIES
+    CUDA_ARCHITECTURES OFF COMPILE_WARNING_AS_ERROR ${KERNELMARK_WERROR})
+  target_link_libraries(_cuda PRIVATE wgmma)
+  set_source_files_properties(cpp/gpu/arithmetic.cu PROPERTIES COMPILE_DEFINITIONS KM_HAS_WGMMA)
+endif()

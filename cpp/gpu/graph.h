@@ -12,6 +12,24 @@ inline void check(KM_GPU(Error_t) status) {
   raise_if(error_text(status));
 }
 
+// What `enqueue` launches on the stream `source`.
+inline KM_GPU(Graph_t) capture(uintptr_t source, const nb::callable& enqueue) {
+  const auto captured = reinterpret_cast<Stream>(source);
+  check(KM_GPU(StreamBeginCapture)(captured, KM_GPU(StreamCaptureModeRelaxed)));
+  KM_GPU(Graph_t) graph = nullptr;
+  try {
+    enqueue();
+  } catch (...) {
+    if (KM_GPU(StreamEndCapture)(captured, &graph) == KM_GPU(Success)) {
+      (void)KM_GPU(GraphDestroy)(graph);
+    }
+    (void)KM_GPU(GetLastError)();
+    throw;
+  }
+  check(KM_GPU(StreamEndCapture)(captured, &graph));
+  return graph;
+}
+
 // nanobind knows a type by its name, and one process may load both the CUDA and the HIP module.
 inline namespace KM_MODULE {
 
@@ -20,19 +38,7 @@ class Graph {
   // Captures what `enqueue` launches on `source`, to be replayed on `stream`.
   Graph(uintptr_t source, uintptr_t stream, const nb::callable& enqueue)
       : stream_(reinterpret_cast<Stream>(stream)) {
-    const auto captured = reinterpret_cast<Stream>(source);
-    check(KM_GPU(StreamBeginCapture)(captured, KM_GPU(StreamCaptureModeRelaxed)));
-    KM_GPU(Graph_t) graph = nullptr;
-    try {
-      enqueue();
-    } catch (...) {
-      if (KM_GPU(StreamEndCapture)(captured, &graph) == KM_GPU(Success)) {
-        (void)KM_GPU(GraphDestroy)(graph);
-      }
-      (void)KM_GPU(GetLastError)();
-      throw;
-    }
-    check(KM_GPU(StreamEndCapture)(captured, &graph));
+    const KM_GPU(Graph_t) graph = capture(source, enqueue);
     check(KM_GPU(GraphGetNodes)(graph, nullptr, &nodes_));
     check(KM_GPU(GraphInstantiateWithFlags)(&executable_, graph, 0));
     check(KM_GPU(GraphDestroy)(graph));

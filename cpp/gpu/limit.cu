@@ -120,7 +120,7 @@ const char* move_alike(const km_call* call) {
 }  // namespace
 
 void add_limits(Registry& registry) {
-  for (const char* op : {"read_limit", "copy_limit"}) {
+  for (const char* op : {"read_limit", "write_limit", "copy_limit"}) {
     registry.add(op, "128x1", move<128, 1>);
     registry.add(op, "256x1", move<256, 1>);
     registry.add(op, "1024x1", move<1024, 1>);

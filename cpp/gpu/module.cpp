@@ -2,6 +2,11 @@
 #include "gpu/graph.h"
 #include "gpu/kernels.h"
 
+#if !defined(KM_HIP)
+#include "gpu/arithmetic.h"
+#include "gpu/launches.h"
+#endif
+
 namespace km::gpu {
 namespace {
 
@@ -66,6 +71,17 @@ NB_MODULE(KM_MODULE, module) {
     invoke(kernel, make_call(inputs, outputs, ints, reals, 1, stream, scratch));
   });
   module.def("synchronize", [] { check(KM_GPU(DeviceSynchronize)()); });
+  // Asked for only when needed, since it loads their code onto the device.
+  module.def("arithmetic_loops", [] {
+    Registry registry;
+#if !defined(KM_HIP)
+    add_arithmetic_loops(registry);
+#endif
+    return describe_loops(registry);
+  });
+#if !defined(KM_HIP)
+  module.def("describe_launches", &describe_launches);
+#endif
 
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<uintptr_t, uintptr_t, const nb::callable&>())

@@ -51,4 +51,13 @@ inline nb::dict describe(const Registry& registry) {
   return kernels;
 }
 
+// Each as (format, name, address, FLOPs). The address is 0 where a loop is lacking.
+inline nb::list describe_loops(const Registry& registry) {
+  nb::list loops;
+  for (const auto& [format, name, kernel, flops] : registry.loops) {
+    loops.append(nb::make_tuple(format, name, reinterpret_cast<uintptr_t>(kernel), flops));
+  }
+  return loops;
+}
+
 }  // namespace km

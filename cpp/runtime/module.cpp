@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "cpu/kernels.h"
+#include "runtime/counters.h"
 #include "runtime/loop.h"
 #include "runtime/shared_memory.h"
 #include "runtime/threads.h"
@@ -118,6 +119,7 @@ NB_MODULE(_core, module) {
     if (entry.op == "sum" && entry.variant == "tuned") tuned_sum = entry.kernel;
   }
   module.attr("KERNELS") = describe(registry);
+  module.attr("ARITHMETIC_LOOPS") = describe_loops(registry);
   module.attr("INSTRUCTION_SET") = instruction_set_name();
   module.attr("COMPILER") = KM_COMPILER;
   module.attr("FLAGS") = KM_FLAGS;
@@ -144,6 +146,7 @@ NB_MODULE(_core, module) {
       .def("run", &NativeLoop::run);
   module.def("time_python", &time_python);
   module.def("now", &now);
+  module.def("open_counter", &open_counter);
   module.def("create_shared_memory", &create_shared_memory);
   module.def("attach_shared_memory", &attach_shared_memory);
 

@@ -125,7 +125,49 @@ const char* copy_limit(const km_call* call) {
   return nullptr;
 }
 
+// Not zeros, since some CPUs store those more cheaply than data.
+constexpr uint8_t kFiller = 0xA5;
+
+template <class Walk>
+void fill_range(uint8_t* to, int64_t bytes) {
+  Ints filler = (Ints)splat<Bytes>(kFiller);
+  do_not_optimize(filler);
+  constexpr int kStepBytes = 4 * kLineBytes;
+  const int64_t pitch = bytes / (Walk::kStreams * kStepBytes) * kStepBytes;
+  for (int64_t step = 0; step < pitch; step += kStepBytes) {
+    KM_UNROLL for (int stream = 0; stream < Walk::kStreams; ++stream) {
+      KM_UNROLL for (int offset = 0; offset < kStepBytes; offset += kVectorBytes) {
+        uint8_t* at = to + step + stream * pitch + offset;
+        if (offset % kLineBytes == 0) Walk::before_writing(at);
+        Walk::write(at, filler);
+      }
+    }
+  }
+  Walk::finish();
+  __builtin_memset(to + pitch * Walk::kStreams, kFiller, bytes - pitch * Walk::kStreams);
+}
+
+inline void fill_by_memset(uint8_t* to, int64_t bytes) { __builtin_memset(to, kFiller, bytes); }
+
+template <void (*Fill)(uint8_t*, int64_t)>
+const char* write_limit(const km_call* call) {
+  for (int slot = 0; slot < KM_MAX_OUTPUTS; ++slot) {
+    const int64_t bytes = call->ints[KM_MAX_INPUTS + slot];
+    if (bytes == 0) continue;
+    auto* to = static_cast<uint8_t*>(call->out[slot]);
+    for_each_slice(bytes, kLineBytes, call->threads,
+                   [to](Slice slice) { Fill(to + slice.begin, slice.end - slice.begin); });
+  }
+  return nullptr;
+}
+
 inline void add_limits(Registry& registry) {
+  registry.add("write_limit", "cached", write_limit<fill_range<NearWalk>>);
+  registry.add("write_limit", "prefetched", write_limit<fill_range<FarWalk>>);
+  registry.add("write_limit", "four_streams", write_limit<fill_range<Walk<4, true, false>>>);
+  registry.add("write_limit", "streaming", write_limit<fill_range<Walk<1, false, true>>>);
+  registry.add("write_limit", "streaming_four_streams", write_limit<fill_range<StreamingWalk>>);
+  registry.add("write_limit", "memset", write_limit<fill_by_memset>);
   registry.add("read_limit", "one_stream", read_limit<NearWalk>);
   registry.add("read_limit", "eight_streams", read_limit<Walk<8, false, false>>);
   registry.add("read_limit", "eight_streams_prefetched", read_limit<Walk<8, true, false>>);
