@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kernelmark.api.functions import bench
     from kernelmark.api.result import KernelFailed
     from kernelmark.api.suites import compare, run
+    from kernelmark.api.tuning import tune
     from kernelmark.kernels import Quantized
     from kernelmark.model.case import read_with
     from kernelmark.model.errors import MissingBackend, UsageError
@@ -37,6 +38,7 @@ __all__ = [
     "kernels",
     "read_with",
     "run",
+    "tune",
 ]
 
 _HOMES = {
@@ -53,6 +55,7 @@ _HOMES = {
     "compare": "api.suites",
     "evaluate": "api.evaluation",
     "run": "api.suites",
+    "tune": "api.tuning",
 }
 
 

@@ -21,7 +21,7 @@ Kernel = Callable[..., object] | Mapping[str, object]
 
 # Shorter than a suite's, since someone is waiting for this call to return.
 _DEFAULTS = {"min_time": "50ms", "max_time": "100ms", "warmup": "20ms"}
-_KERNEL_KEYS = ("setup", "rounding", "in_place")
+_KERNEL_KEYS = ("setup", "rounding", "in_place", "defines", "where")
 
 
 def _library(args: object) -> str:
@@ -50,6 +50,25 @@ def _named(kernels: object) -> Mapping[str, object]:
     return named
 
 
+def suite_of(
+    kernels: object, args: object = None, name: str | None = None, **keys: Any
+) -> dict[str, Any]:
+    """From the arguments of `bench`."""
+    if args is not None:
+        if "inputs" in keys or "reference" not in keys:
+            raise UsageError("`args` needs a `reference` to check against, and replaces `inputs`")
+        keys = {"arrays": _library(args), "inputs": Arguments(args), **keys}
+    elif "reference" in keys and "inputs" not in keys:
+        raise UsageError("a `reference` needs its arguments, as in args=(x, w), or `inputs`")
+    shared = {key: keys.pop(key) for key in _KERNEL_KEYS if key in keys}
+    entries = [
+        {"name": key, **shared, **(kernel if isinstance(kernel, Mapping) else {"python": kernel})}
+        for key, kernel in _named(kernels).items()
+    ]
+    name = name or (_name(keys["reference"]) if callable(keys.get("reference")) else "bench")
+    return {"defaults": _DEFAULTS, "suites": {name: {**keys, "kernels": entries}}}
+
+
 def bench(
     kernels: Callable[..., object] | Sequence[Callable[..., object]] | Mapping[str, Kernel],
     *,
@@ -65,20 +84,7 @@ def bench(
     keys. A kernel may also be a suite's entry, such as `{"source": "k.c", "call": "k(x, out)"}`.
     Raises KernelFailed if a kernel fails or none can run, unless `check` is false.
     """
-    if args is not None:
-        if "inputs" in keys or "reference" not in keys:
-            raise UsageError("`args` needs a `reference` to check against, and replaces `inputs`")
-        keys = {"arrays": _library(args), "inputs": Arguments(args), **keys}
-    elif "reference" in keys and "inputs" not in keys:
-        raise UsageError("a `reference` needs its arguments, as in args=(x, w), or `inputs`")
-    shared = {key: keys.pop(key) for key in _KERNEL_KEYS if key in keys}
-    entries = [
-        {"name": key, **shared, **(kernel if isinstance(kernel, Mapping) else {"python": kernel})}
-        for key, kernel in _named(kernels).items()
-    ]
-    name = name or (_name(keys["reference"]) if callable(keys.get("reference")) else "bench")
-    suite = {"defaults": _DEFAULTS, "suites": {name: {**keys, "kernels": entries}}}
-    result = Result(suites.run(suite, json=json))
+    result = Result(suites.run(suite_of(kernels, args, name, **keys), json=json))
     if check and (result.report["failed"] or result.report["skipped"]):
         raise KernelFailed(result)
     return result

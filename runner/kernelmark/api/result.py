@@ -59,6 +59,8 @@ class KernelFailed(AssertionError):
         report = result.report
         lines = [f"{f['status'].upper()} {f['kernel']}: {f['message']}" for f in report["failed"]]
         lines += [f"SKIPPED {skip['kernel']}: {skip['message']}" for skip in report["skipped"]]
+        trials = (t for search in report.get("searches", ()) for t in search["trials"])
+        lines += [f"INACCURATE: {t['message']}" for t in trials if t["status"] == "inaccurate"]
         super().__init__("\n".join(dict.fromkeys(lines)))
         self.result = result
 

@@ -16,6 +16,7 @@ from kernelmark.report.files import as_builtins
 from kernelmark.report.observer import Observer
 from kernelmark.runs.comparing import Comparing, compare_files
 from kernelmark.runs.suite_run import Request, SuiteRun
+from kernelmark.suite.document import Node
 from kernelmark.suite.expand import Overrides
 from kernelmark.suite.reader import SETTINGS
 from kernelmark.worker.pool import Pool
@@ -34,6 +35,10 @@ def _caller() -> str:
     while frame.f_back and frame.f_code.co_filename.startswith(ours):
         frame = frame.f_back
     return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}"
+
+
+def document_of(suite: object) -> Node | None:
+    return node_of(suite, _caller()) if isinstance(suite, Mapping) else None
 
 
 def request_of(
@@ -113,7 +118,7 @@ def run(
         request,
         against=against,
         fail_above=values.margin("fail_above", fail_above),
-        document=node_of(path, _caller()) if isinstance(path, Mapping) else None,
+        document=document_of(path),
     )
 
 

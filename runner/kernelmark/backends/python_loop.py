@@ -45,7 +45,7 @@ class Convention:
     @classmethod
     def of(cls, entry: PythonEntry, signature: Signature) -> Convention:
         """A function is given its outputs if it asks for them, and otherwise returns them."""
-        parameters, given = _parameters(entry.function), signature.arguments
+        parameters, given = parameters_of(entry.function), signature.arguments
         is_output = [
             (a.codes if isinstance(a, Scaled) else a) in [*signature.outputs] for a in given
         ]
@@ -72,7 +72,7 @@ class Convention:
         )
 
 
-def _parameters(function: Callable[..., object]) -> list[inspect.Parameter] | None:
+def parameters_of(function: Callable[..., object]) -> list[inspect.Parameter] | None:
     try:
         function = function.forward if libraries.is_module(function) else function  # type: ignore[attr-defined]
         return list(inspect.signature(function).parameters.values())

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from kernelmark.cli import evaluation, reports, setup, suites
+from kernelmark.cli import evaluation, reports, setup, suites, tuning
 from kernelmark.cli.options import BAD_USAGE, FAILED, INTERRUPTED
 from kernelmark.model.errors import MissingBackend, UsageError
 from kernelmark.system import streams
@@ -19,6 +19,7 @@ from kernelmark.system import streams
     commands=[
         suites.run,
         suites.list_cases,
+        tuning.tune,
         evaluation.evaluate,
         reports.compare,
         reports.report,

@@ -116,7 +116,7 @@ def run(path: Path, flags: Flags, **own: Any) -> int:
         execution = SuiteRun(request, pool)
         _execute(execution, request, wanted, google)
     report = execution.report
-    return options.exit_code(report.comparison or None, bool(report.failed))
+    return options.exit_code(report.comparison or None, report.has_failed)
 
 
 def _execute(

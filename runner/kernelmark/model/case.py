@@ -77,6 +77,7 @@ class Case:
     kernel: Kernel
     threads: int
     baseline: str | None = None  # The name of the case that its speed-up is relative to.
+    timeout: float | None = None  # For its calls, if it is known to need less than the suite's.
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from kernelmark.model.errors import Status, UsageError
+from kernelmark.report.searches import Search, Winner
 from kernelmark.stats.intervals import Estimate
 
 FORMAT_VERSION = 1
@@ -223,6 +224,8 @@ class Report(msgspec.Struct):
     scores: Scores | UnsetType = UNSET
     history: list[Step] | UnsetType = UNSET
     complexity: list[Complexity] | UnsetType = UNSET
+    winners: list[Winner] | UnsetType = UNSET
+    searches: list[Search] | UnsetType = UNSET
 
     @property
     def is_dry_run(self) -> bool:
@@ -231,6 +234,15 @@ class Report(msgspec.Struct):
     @property
     def is_incomplete(self) -> bool:
         return bool(self.context.get("incomplete"))
+
+    def unexpected_failures(self) -> list[Failure]:
+        """A search expects some of its variants to fail."""
+        return [failure for failure in self.failed if not (self.searches and failure.defines)]
+
+    @property
+    def has_failed(self) -> bool:
+        lacks_winner = len(self.winners or ()) < len(self.searches or ())
+        return lacks_winner or bool(self.unexpected_failures())
 
     def results(self) -> list[Row | Failure]:
         return [*self.benchmarks, *self.failed]

@@ -1,6 +1,7 @@
 """How a run tells a view of itself."""
 
 from kernelmark.report.model import Section
+from kernelmark.report.searches import Search
 
 
 class Observer:
@@ -14,6 +15,9 @@ class Observer:
 
     def progressed(self, fraction: float, activity: str) -> None:
         pass
+
+    def ranked(self, search: Search) -> None:
+        """A search that is still going on has new standings."""
 
     def finished(self, section: Section) -> None:
         """By now the section is in the report's file."""

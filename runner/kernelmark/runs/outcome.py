@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from msgspec import UNSET
 
@@ -72,3 +73,12 @@ class Outcome:
             )
         else:
             self.skipped.append(Skip(name, kernel.name, str(error)))
+
+
+class Run(Protocol):
+    """Of one group. The outcomes hold what is known, even after an exception."""
+
+    present: Outcome
+    earlier: Outcome
+
+    def run(self) -> None: ...

@@ -92,6 +92,18 @@ class Resumption:
     def holding_rows(self) -> list[Row]:
         return [row for row in self._earlier.benchmarks if row.run_name in self.holding]
 
+    def forget(self, group: Group) -> None:
+        """A search has a new final, which may have other variants in it than the last."""
+        names, earlier = _names([group]), self._earlier
+        self.holding -= names
+        self._earlier = replace(
+            earlier,
+            benchmarks=[row for row in earlier.benchmarks if row.run_name not in names],
+            failed=[failure for failure in earlier.failed if failure.name not in names],
+            skipped=[skip for skip in earlier.skipped if skip.name not in names],
+            winners=[winner for winner in earlier.winners or () if winner.name not in names],
+        )
+
     def joined(self, new: Report, selected: Sequence[Group]) -> Report:
         """The report of both runs. `selected` are the groups that passed the filter."""
         earlier = self._earlier
@@ -111,12 +123,18 @@ class Resumption:
             context["git_commit"] = commits.pop()
             rows = [replace(row, git_commit=UNSET) for row in rows]
             failed = [replace(failure, git_commit=UNSET) for failure in failed]
-        looked_at = _names(selected)
+        # A finished search does not try its invalid variants again.
+        looked_at = {skip.name for skip in new.skipped} if earlier.searches else _names(selected)
         skipped = [skip for skip in earlier.skipped if skip.name not in looked_at]
         skipped += [skip for skip in new.skipped if skip.name not in self.holding]
-        used = {result.loaded for result in results}
+        searches = {s.place: s for report in (earlier, new) for s in report.searches or ()}
+        used = {result.loaded for result in results} | {s.loaded for s in searches.values()}
         loaded = {key: got for key, got in (earlier.loaded | new.loaded).items() if key in used}
-        return Report(context, rows, failed, skipped, new.comparison, loaded)
+        report = Report(context, rows, failed, skipped, new.comparison, loaded)
+        if searches:
+            holding = (w for w in earlier.winners or () if w.name not in self._out_of_date)
+            report.searches, report.winners = [*searches.values()], [*holding, *(new.winners or ())]
+        return report
 
     def _join(self, old: list[Result], added: list[Result], new: Report) -> list[Result]:
         """Each with its commit."""

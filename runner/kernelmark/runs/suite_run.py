@@ -12,12 +12,13 @@ from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.case import Group
 from kernelmark.model.errors import MissingBackend, UsageError, unknown
 from kernelmark.model.kernel import UserFunction
+from kernelmark.model.values import Work
 from kernelmark.problems.expand import load_problems
 from kernelmark.problems.problem import Evaluation
 from kernelmark.report import files
 from kernelmark.report.context import describe_run
 from kernelmark.report.kinds import report_kind
-from kernelmark.report.model import Report, Section
+from kernelmark.report.model import Failure, Report, Section
 from kernelmark.report.observer import Observer
 from kernelmark.report.reading import read_report
 from kernelmark.report.scores import with_scores
@@ -26,11 +27,15 @@ from kernelmark.runs.against import RevisionComparison
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.engine import Engine
 from kernelmark.runs.group_run import run_for
+from kernelmark.runs.invalid import excuse_invalid
+from kernelmark.runs.outcome import Run
 from kernelmark.runs.plan import Plan, make_plan, name_filter, select
 from kernelmark.runs.precompiling import precompile
 from kernelmark.runs.provenance import Provenance
 from kernelmark.runs.revision import Revision, Revisions, of_executable
 from kernelmark.runs.rows import RowBuilder
+from kernelmark.runs.search.group_search import GroupSearch
+from kernelmark.runs.search.tuner import Tuner, groups_to_tune
 from kernelmark.suite.document import Node
 from kernelmark.suite.expand import Overrides, Suites, load_suites
 from kernelmark.system import scratch
@@ -57,6 +62,7 @@ class Request:
     context: Mapping[str, str] = field(default_factory=dict)
     document: Node | None = None  # In the place of the file's content.
     evaluation: Evaluation | None = None  # Problems, in the place of a suite.
+    budget: Work | None = None  # Makes the run a search. An empty one has no limit.
 
     def load(self, pool: Pool) -> Suites:
         if self.evaluation:
@@ -74,12 +80,17 @@ class SuiteRun:
             raise UsageError("--fail-above needs --against REV, or else `bench compare`")
         if request.against is not None and request.dry_run:
             raise UsageError("--against needs times, which a dry run does not take")
+        if request.budget and request.dry_run:
+            raise UsageError("a search needs times; `bench run --dry-run` checks every variant")
         self._request, self._pool = request, pool
         self._new = Report({})  # Without what is resumed.
         self._resumption: resuming.Resumption | None = None
         self._builds: Builds | None = None
         self._suites = request.load(pool)
         self._groups = select(self._suites.groups, request.filter)
+        self._tuner = Tuner(request.budget, self._suites.groups) if request.budget else None
+        if self._tuner:
+            self._groups = groups_to_tune(self._groups)
         self._earlier = read_report(request.resume) if request.resume else None
         self.kind, self.file = report_kind(request.dry_run), None
         if target := request.json or request.resume:
@@ -111,12 +122,16 @@ class SuiteRun:
             # Even what has been measured, since only a build can tell whether it is out of date.
             self._builds = builds = Builds(pool)
             sides = [*groups, *(revision.groups(groups) if revision else ())]
-            builds.run(sides, lambda fraction: observer.progressed(fraction, "compiling"))
+            builds.run(
+                self._to_build(sides), lambda fraction: observer.progressed(fraction, "compiling")
+            )
             provenance = Provenance(request.suite_file.parent, pool.shared, builds)
             if self._earlier:
                 groups = self._resume(self._earlier, groups, provenance)
             sides = [*groups, *(revision.groups(groups) if revision else ())]
-            unbuilt = precompile(sides, pool, lambda done: observer.progressed(done, "compiling"))
+            unbuilt = precompile(
+                self._to_build(sides), pool, lambda done: observer.progressed(done, "compiling")
+            )
             new.context["incomplete"] = True
             stack.callback(self._save, observer)
             # None may still be importing its libraries while a kernel is timed.
@@ -135,6 +150,9 @@ class SuiteRun:
         if not self.report.results():
             reasons = dict.fromkeys(skip.message for skip in new.skipped)
             raise UsageError(f"nothing to run, since every case is skipped: {'; '.join(reasons)}")
+
+    def _to_build(self, groups: list[Group]) -> list[Group]:
+        return self._tuner.to_build(groups, self._earlier) if self._tuner else groups
 
     def _open_revision(self, stack: contextlib.ExitStack) -> Revision | None:
         request, pool = self._request, self._pool
@@ -170,7 +188,9 @@ class SuiteRun:
             facts[place] = pool.inventory(group.backend, group.device).facts
         context = describe_run(request.suite_file, self._suites.variables, facts)
         context |= self._suites.context
-        context["suite_digest"] = resuming.suite_digest(self._suites.groups)
+        context["suite_digest"] = resuming.suite_digest(self._suites.groups) + "-tune" * bool(
+            self._tuner
+        )
         if request.dry_run:
             context["dry_run"] = True
         if taken := request.context.keys() & {*context, *_LATER_KEYS}:
@@ -196,6 +216,8 @@ class SuiteRun:
         self._resumption = resumption = resuming.Resumption(
             earlier, self._suites.groups, planned, provenance, self._request.is_comparison
         )
+        if self._tuner:
+            return self._tuner.resume(earlier, planned, resumption.holding, provenance)
         narrowed = (g.only(lambda case: case.name not in resumption.holding) for g in planned)
         return [group for group in narrowed if group.cases]
 
@@ -233,7 +255,7 @@ class SuiteRun:
         report, total, done = self._new, sum(map(_expected_seconds, groups)), 0.0
         # The last group's time over its guess. A dry run or a failure takes far less than that.
         pace = 1.0
-        for group in groups:
+        for number, group in enumerate(groups):
             weight, fraction_done = _expected_seconds(group), 0.0
 
             def on_progress(
@@ -252,25 +274,45 @@ class SuiteRun:
             # Now rather than while the next group is being timed.
             self._checkpoint(observer, seconds_ahead=weight * min(pace, 1))
             start = time.monotonic()
+            run: Run
             self._pool.shared.on_wait = on_progress
-            group, run = run_for(group, engine, on_progress)
+            if self._tuner:
+                left = len(groups) - number
+                run = self._tuner.search(group, left, engine, on_progress, observer.ranked)
+            else:
+                group, run = run_for(group, engine, on_progress)
             try:
                 run.run()
             finally:
                 outcome = run.present
+                shown = self._account_for_variants(group, run, engine, provenance)
                 model = self._pool.inventory(group.backend, group.device).facts["model"]
                 rows = builder.rows(group, outcome.measurements, model)
                 report.benchmarks += provenance.record(group, rows, report)
                 report.failed += provenance.record(group, outcome.failed, report)
                 report.skipped += outcome.skipped
-                if rows or outcome.failed:
-                    section = Section(
-                        group.suite, group.backend, group.params, rows, outcome.failed
-                    )
+                if rows or shown:
+                    section = Section(group.suite, group.backend, group.params, rows, shown)
                     self._unsaved.append(section)
             if against:
                 against.add(group, run.earlier, outcome)
             done, pace = done + weight, (time.monotonic() - start) / weight
+
+    def _account_for_variants(
+        self, group: Group, run: Run, engine: Engine, provenance: Provenance
+    ) -> list[Failure]:
+        """Gives the failures that the group's table should show."""
+        outcome = run.present
+        if self._tuner and isinstance(run, GroupSearch):
+            self._tuner.record(run, provenance, self._new)
+            if self._resumption and run.has_ended:
+                self._resumption.forget(group)
+            return [failure for failure in outcome.failed if not failure.defines]
+        held = self._resumption.holding_rows() if self._resumption else ()
+        passed = {row.kernel for row in held if row.suite == group.suite}
+        worked = {measurement.name for measurement in run.earlier.measurements}
+        excuse_invalid(group, outcome, engine.builds, passed, kept=worked)
+        return outcome.failed
 
 
 def _expected_seconds(group: Group) -> float:

@@ -14,6 +14,7 @@ from kernelmark.views import units
 from kernelmark.views.changes import comparison_sheet
 from kernelmark.views.document import Document
 from kernelmark.views.scores import score_sheets
+from kernelmark.views.searches import search_sheets
 from kernelmark.views.sheets import Sheet, Tone, summary_sheet
 
 _STYLES: dict[Tone, str] = {
@@ -44,7 +45,7 @@ def plain(text: str, style: str = "") -> Text:
     return Text(units.printable(text), style)
 
 
-def _table(sheet: Sheet) -> Table:
+def table_of(sheet: Sheet) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0), header_style="bold"
     )
@@ -83,7 +84,7 @@ def print_sheet(console: Console, sheet: Sheet) -> None:
         widths = _widths(sheet)
         name_width = widths[0] if sheet.headings[0] == "Case" else _NARROWEST_NAME
         if name_width + sum(widths[1:]) + len(widths[1:]) <= console.width:
-            console.print(_table(sheet))
+            console.print(table_of(sheet))
         else:
             console.print(Text("\n").join(_under_their_names(sheet, widths)), soft_wrap=True)
     if sheet.legend:
@@ -96,7 +97,7 @@ def print_sheet(console: Console, sheet: Sheet) -> None:
 def print_summary(console: Console, report: Report, unit: str | None) -> None:
     """The end of a run whose tables have been shown."""
     print_sheet(console, summary_sheet("", report, has_causes=False))
-    for sheet in score_sheets(report):
+    for sheet in (*score_sheets(report), *search_sheets(report, unit)):
         console.print()
         print_sheet(console, sheet)
     if report.comparison:

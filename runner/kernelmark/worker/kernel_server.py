@@ -139,6 +139,10 @@ class KernelServer(Server):
             PythonLoop(entry, buffers).run(0, 1)
             backend.wait()
 
+    def unload(self, key: int) -> None:
+        for loaded in (self._timers, self._used, self._last_results):
+            loaded.pop(key, None)
+
     def load_limit(self, key: int, code: Native, threads: int) -> None:
         backend = self._backend
         if not self._limit_buffers:

@@ -1,0 +1,1 @@
+"""`bench tune`: finding the fastest right variant of each kernel."""
