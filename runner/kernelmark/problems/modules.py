@@ -27,12 +27,13 @@ def made_on(device: str) -> Iterator[None]:
                 return args[0].cpu().numpy()
             if options.get("device") is not None and str(options["device"]) != "meta":
                 options["device"] = device
+            tensor = (args[0] if args else options["tensor"]) if name.endswith(_DRAWS) else None
+            if tensor is None or tensor.device.type in (device, "meta"):
+                return function(*args, **options)
             # torch.Tensor(m, n) is always on the host, whose generator gives other weights.
-            if name.endswith(_DRAWS):
-                tensor = args[0] if args else options["tensor"]
-                if tensor.device.type == "cpu":
-                    tensor.data = tensor.data.to(device)
-            return function(*args, **options)
+            options.pop("tensor", None)
+            tensor.detach().copy_(function(tensor.detach().to(device), *args[1:], **options))
+            return tensor
 
     with torch.device(device), Placing():
         yield

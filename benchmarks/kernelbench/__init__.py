@@ -1,0 +1,1 @@
+"""Benchmarks of `bench eval` on a checkout of KernelBench."""
