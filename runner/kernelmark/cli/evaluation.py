@@ -15,7 +15,7 @@ from kernelmark.cli.options import PATH
 @click.argument("candidates", type=PATH, nargs=-1)
 @click.option("--device", metavar="cpu|cuda", help="By default the GPU, if there is one.")
 @click.option("--precision", metavar="fp32|fp16|bf16", help="Of KernelBench's inputs and weights.")
-@click.option("--timeout", metavar="TIME", help="Ends a build or a call; 300s by default.")
+@click.option("--timeout", metavar="TIME", help="Ends a hung call; 120s by default.")
 @running.run_options
 def evaluate(
     problems: Path,

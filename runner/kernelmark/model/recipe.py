@@ -9,7 +9,11 @@ class Recipe(ABC):
     """Subclasses are frozen dataclasses. Their `repr` tells a later run whether they changed."""
 
     name: ClassVar[str]
-    compiles: ClassVar[bool] = False  # Where its file does not show that.
+
+    @property
+    def compiler(self) -> str | None:
+        """What it is built with, such as `cpp_extension`, where its file does not say so."""
+        return None
 
     @property
     @abstractmethod

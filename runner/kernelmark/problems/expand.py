@@ -28,8 +28,8 @@ from kernelmark.suite.expand import Overrides, Suites, read_flags
 from kernelmark.suite.host import Host
 
 _FORMATS = (KernelBench, SolExecBench)
-# Candidates come by the thousand, so a close call is left inconclusive. A build takes minutes.
-_SETTINGS = Settings(min_time=Work(0.05), max_time=0.2, warmup=0.05, retry_time=0.0, timeout=300.0)
+# Candidates come by the thousand, so a close call is left inconclusive.
+_SETTINGS = Settings(min_time=Work(0.05), max_time=0.2, warmup=0.05, retry_time=0.0)
 # In one group. Each has a process, and on a GPU that holds most of a gigabyte.
 _MOST_CANDIDATES = 16
 

@@ -48,7 +48,7 @@ def building_candidate() -> Iterator[None]:
 class TorchCompiled(Recipe):
     reference: Recipe
 
-    name, compiles = "torch.compile", True
+    name = compiler = "torch.compile"
 
     @property
     def file(self) -> Path:

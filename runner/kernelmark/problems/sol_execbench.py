@@ -206,8 +206,8 @@ class _Candidate(_Part):
         return self.source
 
     @property
-    def compiles(self) -> bool:  # type: ignore[override]
-        return "cuda_cpp" in self.text
+    def compiler(self) -> str | None:
+        return "cpp_extension" if '"cuda_cpp"' in self.text else None
 
     def _entry_point(self, solution: _Solution) -> Any:
         spec, files = solution.spec, {file.path: file.content for file in solution.sources}

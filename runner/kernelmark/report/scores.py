@@ -67,7 +67,7 @@ def scores_of(report: Report) -> Scores | None:
     beyond = {p: sum(speedup > p for speedup in speedups) if p else len(right) for p in _THRESHOLDS}
     thresholds = _THRESHOLDS[:1] if report.is_dry_run else _THRESHOLDS
     return Scores(
-        problems=len({_problem(result.case_name) for result in results}),
+        problems=len({problem for problem, _ in candidates}),
         candidates=total,
         built=total - counts["not_built"] - counts["not_checked"],
         right=len(right),

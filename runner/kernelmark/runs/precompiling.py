@@ -24,6 +24,7 @@ from kernelmark.worker.process import Worker, close_all
 
 # nvcc takes about this much for a file that includes torch's headers.
 _BYTES_PER_BUILD = 3 << 30
+_TIMEOUTS_PER_EXTENSION = 5  # It also takes a minute or two.
 _POLL_SECONDS = 0.005
 
 Key = tuple[str, Checkout | None]  # A case's name, and the commit that it is of.
@@ -49,7 +50,8 @@ def _start(group: Group, case: Case, pool: Pool, worker: Worker[KernelServer] | 
         home, device = home_of(case, group.op.signature), pool.index(group.backend, group.device)
         worker = pool.new_worker(group.backend, device, home.libraries, home.isolation)
     worker.begin(KernelServer.precompile, code, group.op, case.threads, settings.seed)
-    return _Job(group, case, worker, time.monotonic() + settings.timeout)
+    seconds = settings.timeout * (_TIMEOUTS_PER_EXTENSION if jit.builds_extension(code) else 1)
+    return _Job(group, case, worker, time.monotonic() + seconds)
 
 
 def precompile(
@@ -59,16 +61,17 @@ def precompile(
 
     Any other fault will show again when the case is checked, or came of the crowding.
     """
-    waiting = deque(
-        (group, case)
+    most = max(1, min(machine.max_threads(), machine.available_memory() // _BYTES_PER_BUILD))
+    cases = [
+        (group, case, jit.builds_extension(code))
         for group in groups
         for case in group.cases
-        if isinstance(case.kernel.code, UserFunction) and jit.compiles(case.kernel.code)
-    )
+        if isinstance(code := case.kernel.code, UserFunction)
+        and (jit.builds_extension(code) or jit.compiles_when_called(code))
+    ]
+    # With no other beside it, only an extension gains, by the longer timeout.
+    waiting = deque((g, c) for g, c, is_slow in cases if is_slow or min(len(cases), most) > 1)
     total, running, errors = len(waiting), list[_Job](), dict[Key, BuildFailed]()
-    most = min(machine.max_threads(), machine.available_memory() // _BYTES_PER_BUILD)
-    if min(total, most) < 2:
-        return {}
     try:
         while waiting or running:
             while waiting and len(running) < most:

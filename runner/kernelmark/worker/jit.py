@@ -13,22 +13,32 @@ from kernelmark.model.kernel import Pickled, UserFunction
 from kernelmark.model.recipe import Recipe
 
 # Compilers that keep what they build on disk, so that one process can build for another.
-_COMPILERS = re.compile(
-    rb"cpp_extension|triton|tilelang|cutlass|torch\.compile|Raw(Kernel|Module)|cache=True"
+_AS_IT_LOADS = re.compile(rb"cpp_extension")
+_AS_IT_IS_CALLED = re.compile(
+    rb"triton|tilelang|cutlass\.cute|torch\.compile|Raw(Kernel|Module)|cache=True"
 )
 _MOST_ERROR_LINES = 8
 
 
-def compiles(code: UserFunction) -> bool:
-    """A guess from its own file. A wrong one costs only time."""
-    symbol = code.symbol
-    if code.is_reference or (isinstance(symbol, Recipe) and symbol.compiles):
-        return not code.is_reference
+def _mentions(code: UserFunction, compilers: re.Pattern[bytes]) -> bool:
+    """A guess from the kernel's own file. A wrong one costs only time."""
+    symbol, text = code.symbol, b""
     if isinstance(symbol, Pickled):
-        return bool(_COMPILERS.search(symbol.content))
-    with contextlib.suppress(OSError):
-        return bool(symbol.file and _COMPILERS.search(symbol.file.read_bytes()))
-    return False
+        text = symbol.content
+    elif isinstance(symbol, Recipe) and symbol.compiler:
+        text = symbol.compiler.encode()
+    elif symbol.file and symbol.file.suffix != ".so":
+        with contextlib.suppress(OSError):
+            text = symbol.file.read_bytes()
+    return not code.is_reference and bool(compilers.search(text))
+
+
+def builds_extension(code: UserFunction) -> bool:
+    return _mentions(code, _AS_IT_LOADS)
+
+
+def compiles_when_called(code: UserFunction) -> bool:
+    return _mentions(code, _AS_IT_IS_CALLED)
 
 
 @contextlib.contextmanager

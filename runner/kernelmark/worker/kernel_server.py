@@ -7,7 +7,8 @@ import gc
 import os
 import statistics
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kernelmark import _core
@@ -26,7 +27,7 @@ from kernelmark.model.kernel import Native, UserFunction
 from kernelmark.ops.reference import describing
 from kernelmark.system import machine
 from kernelmark.verify import guards
-from kernelmark.worker import file_versions, loading, redirect, user_code
+from kernelmark.worker import file_versions, jit, loading, redirect, user_code
 from kernelmark.worker.serving import Server
 
 # Other processes have run since its last turn, so a branch predictor must learn the data again.
@@ -126,18 +127,24 @@ class KernelServer(Server):
         os.sched_setaffinity(0, machine.cpus())
         thread_pools.resize(threads)  # What torch.compile builds depends on this.
         entry = loading.load(code, op, backend)
+        if not (isinstance(entry, PythonEntry) and jit.compiles_when_called(code)):
+            return
+        signature = op.signature
         if op.definition and not op.is_verified:
-            reference = describing.load_reference(op.definition, op.params, seed, user_code.resolve)
-            op = replace(
-                op, signature=describing.describe(reference, op.params, backend.compute(seed))
-            )
-            del reference
-        if isinstance(entry, PythonEntry):
-            buffers = Buffers(op.signature, Ring("hot", 1, 0, backend.alignment), backend)
-            for buffer in buffers.inputs.values():
-                buffer.arena[...] = 0
-            PythonLoop(entry, buffers).run(0, 1)
-            backend.wait()
+            with machine.within_free_memory() if backend.is_judged_on_host else nullcontext():
+                reference = describing.load_reference(
+                    op.definition, op.params, seed, user_code.resolve
+                )
+            size = sum(array.tensor.nbytes for array in reference.arguments.arrays.values())
+            # Each of the processes would need several times that.
+            if 8 * size * machine.max_threads() > backend.inventory.memory_bytes:
+                return
+            signature = describing.describe(reference, op.params, backend.compute(seed))
+        buffers = Buffers(signature, Ring("hot", 1, 0, backend.alignment), backend)
+        for buffer in buffers.inputs.values():
+            buffer.arena[...] = 0
+        PythonLoop(entry, buffers).run(0, 1)
+        backend.wait()
 
     def unload(self, key: int) -> None:
         for loaded in (self._timers, self._used, self._last_results):

@@ -58,7 +58,7 @@ def load(code: Loadable, op: OperationSpec, backend: Backend) -> Entry:
 
 
 def _function(code: UserFunction, op: OperationSpec) -> Any:
-    with jit.building_extensions() if jit.compiles(code) else contextlib.nullcontext():
+    with jit.building_extensions() if jit.builds_extension(code) else contextlib.nullcontext():
         found = user_code.resolve(code.symbol)
         values = {**op.params, **_keywords(code)}
         return torch_modes.ready(found, values, code.arrays, op.signature.is_backward)
