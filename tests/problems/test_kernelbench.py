@@ -98,6 +98,7 @@ HARD = {
         "torch.rand(rows, width), torch.randint(3, (rows,))",
         "x, y",
     ),
+    "relu": problem("x.relu()"),
     "logarithm": problem("x.log()"),
     "recurrent": problem("self.rnn(x)[0]", "self.rnn = nn.GRU(width, 4, 2, dropout=0.5)"),
     "constant": problem("x - x"),
@@ -115,6 +116,7 @@ def test_no_problem_refuses_itself_or_stops_the_others(project, device, precisio
         project.write(f"set/{name}.py", text)
     by_hand = module("ModelNew", "(x - x.mean(0)) * (x.var(0, correction=0) + 1e-5).rsqrt()")
     project.write("mine/batch_norm_by_hand.py", by_hand)
+    project.write("mine/relu_in_place.py", module("ModelNew", "x.relu_()"))
     folder = project.folder / "set"
     options = {"device": device, "precision": precision, "set": {"rows": 16}, "dry_run": True}
     result = kernelmark.evaluate(folder, [folder, project.folder / "mine"], **options)
@@ -122,7 +124,7 @@ def test_no_problem_refuses_itself_or_stops_the_others(project, device, precisio
     assert {skip["message"] for skip in result.report["skipped"]} == {
         "it needs einops, which is not installed"
     }
-    counts = {"right": 7, "not_checked": 1, "skipped": 1, "problems_ignoring_input": ["constant"]}
+    counts = {"right": 9, "not_checked": 1, "skipped": 1, "problems_ignoring_input": ["constant"]}
     assert counts.items() <= result.scores.items()
 
 
@@ -221,3 +223,13 @@ def test_arrays_that_are_judged_in_parts(project, forward):
     result = kernelmark.evaluate(path, texts, device="cuda", set={"rows": 2**14, "half": 2**14})
     assert [failure["kernel"] for failure in result.report["failed"]] == ["short"]
     assert result.scores["right"] == 1
+
+
+@needs_torch
+@pytest.mark.gpu
+def test_an_extension_that_launches_on_the_default_stream(project):
+    source = (EXAMPLE / "with_cuda.py").read_text().replace("empty_like", "zeros_like")
+    texts = {"plain": source.replace(", 0, c10::cuda::getCurrentCUDAStream()", "")}
+    result = kernelmark.evaluate(EXAMPLE / "1_Swish.py", texts, device="cuda")
+    assert result.scores["right"] == 1
+    assert "timed on the host" in by_kernel(result.report)["plain"]["label"]

@@ -39,6 +39,7 @@ class CaseRun:
     notes: list[str] = field(default_factory=list)
     last_call: Called | None = None
     passes_set_tolerance: bool | None = None
+    _is_in_place: bool = False
 
     @classmethod
     def of(cls, case: Case, workers: GroupWorkers, builds: Builds) -> CaseRun:
@@ -64,7 +65,6 @@ class CaseRun:
 
     def check(self, poison: int, other: OtherDataset | None = None) -> None:
         """Calls the kernel once, and has the judge look at what it did."""
-        is_first = not self.last_call
         try:
             self.last_call = self.contender.call(poison)
             if self.workers.group.op.is_problem and self.passes_set_tolerance is None:
@@ -73,8 +73,8 @@ class CaseRun:
                 self.case.kernel.rounding, poison, self.last_call.snapshot
             )
         except (CaseFailed, Unavailable) as error:
-            if is_first and self._turns_out_to_work_in_place(error):
-                self.check(poison)
+            if self._turns_out_to_work_in_place(error):
+                self.check(poison, other)
             else:
                 self.contender.error = error
             return
@@ -98,13 +98,17 @@ class CaseRun:
         self.workers.judge_outputs(self.case.kernel.rounding, POISON_AFTER, called.snapshot)
 
     def _turns_out_to_work_in_place(self, error: Exception) -> bool:
-        """Against a reference function, a kernel may change an input and return it."""
+        """Against a reference function, a kernel may change an input and return it.
+
+        That may show only on a later dataset, as with a ReLU that is timed on positive data.
+        """
         op, name = self.workers.group.op, self.last_call and self.last_call.returned_input
-        if not (op.definition and name and str(error) == guards.CHANGED_INPUT):
+        if self._is_in_place or not (op.definition and name and str(error) == guards.CHANGED_INPUT):
             return False
         with contextlib.suppress(ValueError):
             op.signature.overwriting(name)
             self.contender.overwrite(name)
+            self._is_in_place = True
             return True
         return False
 
