@@ -59,3 +59,11 @@ def test_example_with_a_reference(project, example, kernels):
     assert sorted(row["kernel"] for row in rows) == sorted(kernels + ["reference"] * len(kernels))
     for row in rows:
         assert row["relative_error"] is not None and not row["inaccurate"], row
+
+
+def test_the_tuning_example(project):
+    suite = shutil.copytree(EXAMPLES / "tuning", project.folder / "tuning") / "suite.yaml"
+    report = kernelmark.tune(suite, min_time="2ms", max_time="5ms", warmup=0).report
+    assert [winner["params"] for winner in report["winners"]] == [{"n": 96}, {"n": 256}]
+    trials = [[trial["status"] for trial in search["trials"]] for search in report["searches"]]
+    assert trials == [["timed"] * 6, ["timed"] * 10]

@@ -1,0 +1,6 @@
+def matmul(a, b):
+    return a @ b
+
+
+def double(x):
+    return 2 * x
