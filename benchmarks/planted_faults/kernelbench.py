@@ -1,5 +1,6 @@
 """KernelBench's problems, with their sizes cut down to suit one CPU core."""
 
+import sys
 from pathlib import Path
 
 from benchmarks.kernelbench.shrinking import small_sizes
@@ -18,4 +19,5 @@ def files(checkout: Path) -> list[Path]:
 def load(path: Path) -> Problem:
     ((_, definition),) = KernelBench(path).workloads(Target("cpu", sizes=small_sizes(path)))
     model = definition.reference.make().requires_grad_(False)
+    del sys.modules[type(model).__module__]  # So that workers are sent its code.
     return Problem(f"{path.parent.name}/{path.stem}", model, definition.inputs.make)

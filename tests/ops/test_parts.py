@@ -91,6 +91,14 @@ def test_probabilities_stay_probabilities(given):
         assert not np.allclose(values, shares)
 
 
+def test_a_triangle_stays_one_when_a_few_values_change(given):
+    *_, last = operation(np.negative, np.triu(given[0])).other_datasets().values()
+    (values,) = inputs = filled(last)
+    before = values.copy()
+    last.change_a_few(inputs, COMPUTE)
+    assert not np.tril(values, -1).any() and (values != before).any()
+
+
 @pytest.mark.parametrize(
     ("last", "expected", "tolerance", "passes"),
     [

@@ -19,6 +19,7 @@ from kernelmark.model.recipe import Recipe
 from kernelmark.model.values import Value
 from kernelmark.problems import loading, modules
 from kernelmark.problems.problem import Problem, Target, files_in, read_text
+from kernelmark.system import digests
 from kernelmark.worker import user_code
 
 _TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 1e-2}
@@ -35,7 +36,7 @@ def _assigned(statement: ast.stmt) -> list[str]:
 
 def run_file(path: Path, sizes: Mapping[str, Value], names: Mapping[str, Any] = {}) -> ModuleType:
     """It starts with `names`. Each size is replaced as it is assigned, so later ones follow it."""
-    module = ModuleType(f"kernelbench_{len(sys.modules)}")
+    module = ModuleType(f"kernelbench_{digests.of_values(ascii(path))[:12]}")
     vars(module).update(names, __name__=module.__name__, __file__=str(path))
     sys.modules[module.__name__] = module
     tree, body = ast.parse(user_code.script_source(path), str(path)), []

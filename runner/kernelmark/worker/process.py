@@ -41,6 +41,13 @@ class Shared:
         self.ended_cpu_seconds = 0.0
         self.on_wait: Callable[[], None] = lambda: None
 
+    def start_again(self, loaded: dict[Hashable, Loaded]) -> None:
+        """For another run with the live workers, which have `loaded` those files."""
+        self.versions, self.version_log, self.loaded = {}, [], loaded
+        self.on_wait = lambda: None
+        for worker in self.live:
+            worker._versions_sent = 0
+
     def note_version(self, path: str, version: bytes | str | None) -> None:
         """Raises CaseFailed if two workers have read different versions at the same moment."""
         first = self.versions.get(path, version)

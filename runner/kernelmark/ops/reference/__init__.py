@@ -32,8 +32,7 @@ from kernelmark.ops.reference.arguments import (
     Arguments,
     Given,
     has_free_integers,
-    is_sorted,
-    is_symmetric,
+    has_structure,
 )
 from kernelmark.ops.reference.declarations import Declared
 from kernelmark.ops.reference.parts import Part, Parts
@@ -242,8 +241,9 @@ class ReferenceOperation(Operation):
             zip(inputs, self._signature.inputs.values(), strict=True), varies
         ):
             values = compact_values(compute.xp, array, tensor.dtype_name) if tensor else array
-            if array.size > 1 and not (is_sorted(values) or is_symmetric(compute.xp, values)):
-                random_data.change_a_few(array, compute.seed)
+            if array.size > 1 and not has_structure(compute.xp, values):
+                # A kernel may rely on the zeros of a triangular matrix, or of a sparse one.
+                random_data.change_a_few(array, compute.seed, keeps_zeros=True)
         self._as_written = self.evaluate(compute.xp, inputs, AS_WRITTEN)
         self._check_shapes(self._as_written)
 

@@ -126,12 +126,17 @@ def _is_free_float(array: Input) -> bool:
     return is_float(array.tensor) and array.is_free
 
 
-def is_sorted(values: Array) -> bool:
+def has_structure(xp: Any, values: Array) -> bool:
+    """One that a change to a single element would break."""
+    return _is_sorted(values) or _is_symmetric(xp, values) or _sums_to_one(xp, values)
+
+
+def _is_sorted(values: Array) -> bool:
     is_long = values.dtype.kind == "f" and values.ndim > 0 and values.shape[-1] >= 8
     return is_long and bool((values[..., 1:] >= values[..., :-1]).all())
 
 
-def is_symmetric(xp: Any, values: Array) -> bool:
+def _is_symmetric(xp: Any, values: Array) -> bool:
     is_square = values.ndim >= 2 and values.shape[-1] == values.shape[-2] > 1
     # A corner first, since the whole needs several copies.
     parts = (values[..., :8, :8], values) if is_square else ()
@@ -139,7 +144,7 @@ def is_symmetric(xp: Any, values: Array) -> bool:
 
 
 def _sums_to_one(xp: Any, values: Array) -> bool:
-    is_long = values.dtype.kind == "f" and values.ndim > 0 and values.shape[-1] > 1
+    is_long = values.dtype.kind == "f" and values.size >= _ENOUGH_TO_TELL and values.shape[-1] > 1
     return is_long and bool(xp.allclose(values.sum(-1), 1, 0, 0.01) and (values >= 0).all())
 
 
@@ -160,9 +165,9 @@ def _like(
         xp.abs(values, out=values)
     if is_constant:
         return encoded(values, name)
-    if is_sorted(usual):
+    if _is_sorted(usual):
         return encoded(xp.sort(values, axis=-1), name)
-    if is_symmetric(xp, usual):
+    if _is_symmetric(xp, usual):
         # It may be positive definite too. Scaling keeps that, and so does negating some of the
         # rows together with their columns, which leaves the eigenvalues as they are.
         signs = xp.where(values[..., :1].real < 0, -1.0, 1.0)
@@ -170,7 +175,7 @@ def _like(
         return encoded(usual * scale * signs * signs.swapaxes(-1, -2), name)
     if int(xp.count_nonzero(usual)) < 0.95 * usual.size:
         values = xp.where(usual == 0, 0, values)
-    if usual.size >= _ENOUGH_TO_TELL and _sums_to_one(xp, usual):
+    if _sums_to_one(xp, usual):
         values = xp.abs(values) + (usual != 0) * usual.dtype.type(1e-3)
         values /= values.sum(-1, keepdims=True)
     return encoded(values, name)
