@@ -49,6 +49,12 @@ def write_suites(path: Path, kernels: dict[str, dict[str, str]]) -> Path:
     return path
 
 
+def commit(folder: Path, message: str) -> None:
+    identity = ["-c", "user.name=kernelmark", "-c", "user.email=kernelmark@example.invalid"]
+    for step in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", message]):
+        subprocess.run(["git", *step], cwd=folder, check=True)
+
+
 def timed_seconds(rows: list[dict[str, Any]]) -> float:
     return sum(row["iterations"] * row["real_time"] for row in rows) / 1e9
 
@@ -58,9 +64,7 @@ class Methods:
         self._folder = folder
         for name in ("old", *PASSES):
             write_kernel(folder / f"{name}.cpp", USUAL_PASSES)
-        identity = ["-c", "user.name=kernelmark", "-c", "user.email=kernelmark@example.invalid"]
-        for step in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Old kernels"]):
-            subprocess.run(["git", *step], cwd=folder, check=True)
+        commit(folder, "Old kernels")
         for name, passes in PASSES.items():
             write_kernel(folder / f"{name}.cpp", passes)
         for name in PLANTED:
@@ -79,6 +83,7 @@ class Methods:
                 folder / name,
             ]
             subprocess.run(command, check=True)
+        shutil.copy(folder / "same", folder / "old")
 
     def within_a_run(self) -> dict[str, Finding]:
         pairs = {name: {"old": "old.cpp", "new": f"{name}.cpp"} for name in PLANTED}
@@ -118,19 +123,22 @@ class Methods:
         subprocess.run([f"./{program}", *flags], cwd=self._folder, check=True, capture_output=True)
         return time.perf_counter() - start
 
+    def google_comparison(self, name: str, first: float | None = None) -> Finding:
+        """With `first`, the old side has been run already, and took that many seconds."""
+        seconds = (first or self._google_run("old", "old.json")) + self._google_run(
+            name, "new.json"
+        )
+        command = [*COMPARE_PY, "-d", "diff.json", "benchmarks", "old.json", "new.json"]
+        subprocess.run(command, cwd=self._folder, check=True, capture_output=True)
+        entries = {e["name"]: e for e in json.loads((self._folder / "diff.json").read_text())}
+        ratio = 1 + entries["sum_median"]["measurements"][0]["time"]
+        is_large = max(ratio, 1 / ratio) > 1 + MINIMUM_EFFECT
+        differs = is_large and entries["sum"]["utest"]["time_pvalue"] < 0.05
+        return Finding(("slower" if ratio > 1 else "faster") if differs else "same", ratio, seconds)
+
     def google_benchmark(self) -> dict[str, Finding]:
-        first, findings = self._google_run("same", "old.json"), {}
-        for name in PLANTED:
-            seconds = first + self._google_run(name, "new.json")
-            command = [*COMPARE_PY, "-d", "diff.json", "benchmarks", "old.json", "new.json"]
-            subprocess.run(command, cwd=self._folder, check=True, capture_output=True)
-            entries = {e["name"]: e for e in json.loads((self._folder / "diff.json").read_text())}
-            ratio = 1 + entries["sum_median"]["measurements"][0]["time"]
-            is_large = max(ratio, 1 / ratio) > 1 + MINIMUM_EFFECT
-            differs = is_large and entries["sum"]["utest"]["time_pvalue"] < 0.05
-            verdict = ("slower" if ratio > 1 else "faster") if differs else "same"
-            findings[name] = Finding(verdict, ratio, seconds)
-        return findings
+        first = self._google_run("old", "old.json")
+        return {name: self.google_comparison(name, first) for name in PLANTED}
 
     def saved_gates(self) -> dict[str, dict[str, Any]]:
         """Against the last trial's run, so that the machine has had time to drift."""
@@ -168,6 +176,12 @@ def describe(trials: list[dict[str, Finding]], seconds: list[float]) -> dict[str
     }
 
 
+def print_table(count: int, columns: dict[str, dict[str, str]]) -> None:
+    print(f"{f'In {count} trials':<34}", *(f"{name:>17}" for name in columns))
+    for heading in next(iter(columns.values())):
+        print(f"{heading:<34}", *(f"{column[heading]:>17}" for column in columns.values()))
+
+
 def main(count: int) -> None:
     findings, seconds, gates = defaultdict(list), defaultdict(list), []
     with tempfile.TemporaryDirectory() as folder:
@@ -186,10 +200,7 @@ def main(count: int) -> None:
             gates.append(methods.saved_gates())
             print(trial + 1, {name: found[-1] for name, found in findings.items()}, file=sys.stderr)
 
-    columns = {name: describe(findings[name], seconds[name]) for name in findings}
-    print(f"{f'In {count} trials':<34}", *(f"{name:>17}" for name in columns))
-    for heading in columns["against"]:
-        print(f"{heading:<34}", *(f"{column[heading]:>17}" for column in columns.values()))
+    print_table(count, {name: describe(findings[name], seconds[name]) for name in findings})
     drifts = [max(s, 1 / s) - 1 for gate in gates for s in [gate["same"]["geometric_mean"]]]
     print(
         f"Saved runs, 5% gate: identical code passed {sum(g['same']['passed'] for g in gates)}, "

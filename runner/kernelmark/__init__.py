@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from kernelmark import kernels
     from kernelmark.api.evaluation import evaluate
     from kernelmark.api.functions import bench
+    from kernelmark.api.history import history
     from kernelmark.api.result import KernelFailed
-    from kernelmark.api.suites import compare, run
+    from kernelmark.api.suites import compare, merge, run
     from kernelmark.api.tuning import tune
     from kernelmark.kernels import Quantized
     from kernelmark.model.case import read_with
@@ -34,8 +35,10 @@ __all__ = [
     "bench",
     "compare",
     "evaluate",
+    "history",
     "include_folder",
     "kernels",
+    "merge",
     "read_with",
     "run",
     "tune",
@@ -54,6 +57,8 @@ _HOMES = {
     "bench": "api.functions",
     "compare": "api.suites",
     "evaluate": "api.evaluation",
+    "history": "api.history",
+    "merge": "api.suites",
     "run": "api.suites",
     "tune": "api.tuning",
 }

@@ -1,4 +1,4 @@
-"""`bench run` and `bench compare` as functions."""
+"""`bench run`, `bench compare` and `bench merge` as functions."""
 
 from __future__ import annotations
 
@@ -12,10 +12,14 @@ from typing import Any
 from kernelmark.api.documents import node_of
 from kernelmark.model import values
 from kernelmark.model.errors import unknown
-from kernelmark.report.files import as_builtins
+from kernelmark.model.shard import Shard
+from kernelmark.report.files import OutputFile, as_builtins, encode
+from kernelmark.report.kinds import report_kind
+from kernelmark.report.merging import merge_files, part_files
 from kernelmark.report.observer import Observer
 from kernelmark.runs.comparing import Comparing, compare_files
-from kernelmark.runs.suite_run import Request, SuiteRun
+from kernelmark.runs.request import Request
+from kernelmark.runs.spread.spread_run import execution_of
 from kernelmark.suite.document import Node
 from kernelmark.suite.expand import Overrides
 from kernelmark.suite.reader import SETTINGS
@@ -50,6 +54,10 @@ def request_of(
     dry_run: bool = False,
     json: AnyPath | None = None,
     resume: AnyPath | None = None,
+    shard: str | None = None,
+    gpus: str | Sequence[int] | None = None,
+    slurm: int | None = None,
+    sbatch: Mapping[str, object] | None = None,
     **keys: object,
 ) -> Request:
     """From the options that the functions which run cases share. `keys` are a suite's."""
@@ -67,15 +75,19 @@ def request_of(
         dry_run,
         None if json is None else Path(json),
         None if resume is None else Path(resume),
+        shard=None if shard is None else Shard.parse(shard, "shard"),
+        gpus=None if gpus is None else _as_text(gpus),
+        slurm=None if slurm is None else str(slurm),
+        sbatch={name: str(value) for name, value in (sbatch or {}).items()},
     )
 
 
 def run_request(request: Request, **own: Any) -> dict[str, Any]:
     """`own` are further fields of the request."""
     with Pool() as pool:
-        execution = SuiteRun(replace(request, **own), pool)
+        execution = execution_of(replace(request, **own), pool)
         execution.execute(Observer())
-    if comparison := execution.report.comparison:
+    if comparison := execution.report.gate:
         comparison.check_gate_had_cases()
     return as_builtins(execution.report)
 
@@ -93,6 +105,10 @@ def run(
     dry_run: bool = False,
     json: AnyPath | None = None,
     resume: AnyPath | None = None,
+    shard: str | None = None,
+    gpus: str | Sequence[int] | None = None,
+    slurm: int | None = None,
+    sbatch: Mapping[str, object] | None = None,
     against: str | None = None,
     fail_above: str | float | None = None,
 ) -> dict[str, Any]:
@@ -113,6 +129,10 @@ def run(
         dry_run=dry_run,
         json=json,
         resume=resume,
+        shard=shard,
+        gpus=gpus,
+        slurm=slurm,
+        sbatch=sbatch,
     )
     return run_request(
         request,
@@ -149,3 +169,17 @@ def compare(
     comparison = compare_files(before, after, asked, Observer())
     comparison.check_gate_had_cases()
     return as_builtins(comparison)
+
+
+def merge(
+    parts: Sequence[AnyPath], *, fail_above: str | float | None = None, json: AnyPath | None = None
+) -> dict[str, Any]:
+    """Joins the reports of a run's shards, and returns what `bench merge` would save."""
+    files = part_files(list(map(Path, parts)), None if json is None else Path(json))
+    report = merge_files(files, values.margin("fail_above", fail_above))
+    if json is not None:
+        kind = report_kind(report.is_dry_run)
+        OutputFile(Path(json), kind, lambda: dict.fromkeys(files, "a part")).write(encode(report))
+    if report.gate:
+        report.gate.check_gate_had_cases()
+    return as_builtins(report)

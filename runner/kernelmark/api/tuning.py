@@ -15,10 +15,10 @@ from kernelmark.model.values import as_python
 from kernelmark.report.files import as_builtins
 from kernelmark.report.observer import Observer
 from kernelmark.runs.search.tuner import read_budget
-from kernelmark.runs.suite_run import SuiteRun
+from kernelmark.runs.spread.spread_run import execution_of
 from kernelmark.worker.pool import Pool
 
-_RUN_OPTIONS = ("json", "resume", "filter", "set", "require")
+_RUN_OPTIONS = ("json", "resume", "filter", "set", "require", "shard", "gpus", "slurm", "sbatch")
 
 
 class Tuned(Result):
@@ -58,7 +58,7 @@ def tune(
         request, budget=read_budget(budget, "budget"), document=suites.document_of(target)
     )
     with Pool() as pool:
-        execution = SuiteRun(request, pool)
+        execution = execution_of(request, pool)
         try:
             execution.execute(Observer())
         except KeyboardInterrupt:

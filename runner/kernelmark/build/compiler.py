@@ -1,13 +1,15 @@
 """Building a user's source file into a shared library, unless the cache has it."""
 
 import functools
+import itertools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kernelmark.build import architectures, cache
@@ -39,14 +41,25 @@ _VARIABLES = (
 )
 # What a compiler, or a script that stands for one, may look for on the PATH.
 _HELPERS = ("as", "ld", "gcc", "g++")
+_LIBRARY_FOLDER = re.compile(r"-L(.+)|(?!-)(.*/)?[^/]+\.so(?:\.\d+)*")
 _DRY_RUN = ("-dryrun", "-c", "-x=cu", os.devnull)
+
+
+def _library_search(source: UserSource) -> Iterator[str]:
+    """The flags by which a shared library is found, when it is loaded, where it was linked from."""
+    words = (f"{a}{b}" if a == "-L" else b for a, b in itertools.pairwise(("", *source.flags)))
+    for match in filter(None, map(_LIBRARY_FOLDER.fullmatch, words)):
+        # A stub only stands in for a driver while linking.
+        if (folder := source.folder / (match[1] or match[2] or "")).name != "stubs":
+            yield from ("-Xlinker", f"-rpath={folder}")
 
 
 def _command(source: UserSource, toolchain: Toolchain) -> list[str]:
     """All but the output. The cache is keyed on it."""
     defines = (f"-D{name}={value}" for name, value in source.defines.items())
     usual = (toolchain.standard, "-O3", *toolchain.flags, f"-I{include_folder()}")
-    return [*toolchain.command(), *usual, *defines, str(source.path), *source.flags]
+    given = (str(source.path), *source.flags)
+    return [*toolchain.command(), *usual, *defines, *given, *_library_search(source)]
 
 
 class Compiler:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelmark.model.errors import UsageError
-from kernelmark.system import digests, git
+from kernelmark.system import digests, git, machine
 
 _TOOL_VARIABLES = re.compile(
     r"CC|CXX|FC|CUDACXX|HIPCXX|[A-Z_]*FLAGS|CMAKE_\w+|CARGO_\w+|[A-Z_]*_PATH|CPATH|\w+_(HOME|ROOT)"
@@ -24,7 +24,7 @@ _CMAKE_SETTING = re.compile(
 )
 
 
-class BuildFailed(UsageError):
+class NotBuilt(UsageError):
     pass
 
 
@@ -40,7 +40,7 @@ def progress_in(log: str) -> float:
 
 
 def key_of(build: Build, root: Path, commit: str) -> str:
-    """It changes with the compilers, and with any variable that the build may read."""
+    """It changes with the CPU, the compilers, and any variable that the build may read."""
     names = [name for name in os.environ if name.isidentifier() and name not in _IDLE_VARIABLES]
     named = git.words_in(root, commit, names) | set(words := re.findall(r"[\w+.-]+", build.command))
     variables = {
@@ -48,7 +48,7 @@ def key_of(build: Build, root: Path, commit: str) -> str:
     }
     programs = map(shutil.which, (*_TOOLS, *words, *variables.values()))
     tools = [(path, digests.of_status(path)) for path in programs if path and path.startswith("/")]
-    return digests.of_values(commit, build, variables, tools)
+    return digests.of_values(commit, build, variables, tools, machine.cpu_features())
 
 
 def _cmake_settings(cache: Path) -> dict[str, str]:

@@ -9,9 +9,9 @@ from typing import NoReturn
 
 import click
 
-from kernelmark.cli import evaluation, reports, setup, suites, tuning
+from kernelmark.cli import evaluation, history, merging, reports, setup, suites, tuning
 from kernelmark.cli.options import BAD_USAGE, FAILED, INTERRUPTED
-from kernelmark.model.errors import MissingBackend, UsageError
+from kernelmark.model.errors import HungUp, MissingBackend, UsageError
 from kernelmark.system import streams
 
 
@@ -22,6 +22,8 @@ from kernelmark.system import streams
         tuning.tune,
         evaluation.evaluate,
         reports.compare,
+        history.history,
+        merging.merge,
         reports.report,
         setup.info,
         setup.init,
@@ -49,7 +51,7 @@ def main() -> NoReturn:
         # A terminal that closes sends two, and the second must not cut the clearing up short.
         if not (stops and number == signal.SIGHUP):
             stops.append(number)
-            raise KeyboardInterrupt
+            raise HungUp if number == signal.SIGHUP else KeyboardInterrupt
 
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, interrupt)

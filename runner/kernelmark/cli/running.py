@@ -14,9 +14,12 @@ from kernelmark.cli import options
 from kernelmark.cli.google_flags import GoogleFlags
 from kernelmark.cli.options import PATH, STANDARD_OUTPUT
 from kernelmark.model.errors import UsageError
+from kernelmark.model.shard import Shard
 
 if TYPE_CHECKING:
-    from kernelmark.runs.suite_run import Request, SuiteRun
+    from kernelmark.runs.request import Request
+    from kernelmark.runs.spread.spread_run import SpreadRun
+    from kernelmark.runs.suite_run import SuiteRun
     from kernelmark.suite.expand import Overrides
 
 EPILOG = "Google Benchmark's --benchmark_* flags and BENCHMARK_* variables work too."
@@ -35,6 +38,10 @@ run_options: Callable[[Any], Any] = options.together(
     click.option("--dry-run", is_flag=True, help="Verify each case, and time one call."),
     click.option("--resume", type=PATH, metavar="FILE", help="Run only what this report lacks."),
     click.option("--min-effect", metavar="PERCENT", help="The least difference that counts."),
+    click.option("--shard", metavar="I/N", help="Run one of N parts, for `bench merge`."),
+    click.option("--gpus", metavar="all|LIST", help="Spread the run over this host's GPUs."),
+    click.option("--slurm", metavar="N", help="Spread the run over N Slurm jobs."),
+    click.option("--sbatch", multiple=True, metavar="OPTION=VALUE", help="Such as partition=gpu."),
     click.option("--json", type=PATH, metavar="FILE", help="Save here, not under reports/runs/."),
     options.views(),
 )
@@ -49,6 +56,10 @@ class Flags:
     require: tuple[str, ...]
     dry_run: bool
     resume: Path | None
+    shard: str | None
+    gpus: str | None
+    slurm: str | None
+    sbatch: tuple[str, ...]
     json: Path | None
     csv: Path | None
     markdown: Path | None
@@ -81,7 +92,8 @@ def overrides_of(sets: tuple[str, ...], google: GoogleFlags, **given: str | None
 def run(path: Path, flags: Flags, **own: Any) -> int:
     """Gives the exit code. `own` are the fields of the Request that the command itself sets."""
     from kernelmark.report.files import default_report_path
-    from kernelmark.runs.suite_run import Request, SuiteRun
+    from kernelmark.runs.request import Request
+    from kernelmark.runs.spread.spread_run import execution_of
     from kernelmark.views.live import ProgressView
     from kernelmark.worker.pool import Pool
 
@@ -103,6 +115,10 @@ def run(path: Path, flags: Flags, **own: Any) -> int:
         flags.require,
         flags.dry_run or google.dry_run,
         resume=flags.resume,
+        shard=None if flags.shard is None else Shard.parse(flags.shard, "--shard"),
+        gpus=flags.gpus,
+        slurm=flags.slurm,
+        sbatch=dict(option.partition("=")[::2] for option in flags.sbatch),
         aggregates_only=google.report_aggregates_only,
         context=google.context or {},
         **own,
@@ -113,14 +129,14 @@ def run(path: Path, flags: Flags, **own: Any) -> int:
     json = json or flags.resume or default_report_path(hide_from_git=request.against is not None)
     request = replace(request, json=json)
     with ProgressView() as progress, Pool(progress) as pool:
-        execution = SuiteRun(request, pool)
+        execution = execution_of(request, pool)
         _execute(execution, request, wanted, google)
     report = execution.report
-    return options.exit_code(report.comparison or None, report.has_failed)
+    return options.exit_code(report.gate, report.has_failed)
 
 
 def _execute(
-    execution: SuiteRun,
+    execution: SuiteRun | SpreadRun,
     request: Request,
     wanted: list[tuple[str, Path | None]],
     google: GoogleFlags,
@@ -157,10 +173,9 @@ def _execute(
 
 
 def _print_names(request: Request, format: str) -> None:
-    from kernelmark.runs.plan import select
     from kernelmark.views.names import render_names
     from kernelmark.worker.pool import Pool
 
     with Pool() as pool:
-        groups = select(request.load(pool).groups, request.filter)
+        groups = request.own_groups(request.select(request.load(pool)))
     click.echo(render_names([case.name for g in groups for case in g.cases], format), nl=False)

@@ -17,6 +17,10 @@ class MissingBackend(Exception):
     """A back end that the user requires cannot run here."""
 
 
+class HungUp(KeyboardInterrupt):
+    """The terminal has closed. Nobody has asked for work elsewhere to stop."""
+
+
 class Unavailable(Exception):
     """Something cannot run here, so its cases are skipped. The message gives reason and remedy."""
 

@@ -128,7 +128,7 @@ class ReportFile:
 
     def save(self, report: Report) -> None:
         """Leaves the file alone unless a case has passed or failed."""
-        if report.benchmarks or report.failed or report.searches:
+        if not report.is_empty:
             start, self.is_saved = time.monotonic(), False
             self._file.write(content := encode(report))
             self.is_saved = True

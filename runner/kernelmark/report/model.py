@@ -1,6 +1,6 @@
 """The report: Google Benchmark's schema, plus our fields. docs/report.md describes it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import msgspec
@@ -34,7 +34,7 @@ class Row(msgspec.Struct, kw_only=True):
     real_time: float
     cpu_time: float
     time_unit: TimeUnit = "ns"
-    bytes_per_second: float | UnsetType
+    bytes_per_second: float | UnsetType = UNSET
     flops_per_second: float | UnsetType = UNSET
     items_per_second: float | UnsetType = UNSET
     counters: dict[str, float] | UnsetType = UNSET
@@ -44,6 +44,7 @@ class Row(msgspec.Struct, kw_only=True):
     op: str
     kernel: str
     backend: str
+    host_name: str | UnsetType = UNSET
     device_model: str | UnsetType = UNSET
     params: Values
     defines: Values
@@ -92,6 +93,14 @@ class Row(msgspec.Struct, kw_only=True):
         # A row with a label was not timed by the GPU's own clock.
         return GPU_DRIFT if self.backend in ("cuda", "hip") and not self.label else CPU_DRIFT
 
+    def placed(self, context: Mapping[str, Any]) -> "Row":
+        """With the machine of that context, for a report whose rows come from several."""
+        return msgspec.structs.replace(
+            self,
+            host_name=self.host_name or context.get("host_name", UNSET),
+            device_model=self.device_model or context.get(f"{self.backend}_model", UNSET),
+        )
+
     def in_unit(self, unit: str) -> "Row":
         if unit == self.time_unit:
             return self
@@ -130,7 +139,6 @@ class Change(msgspec.Struct, kw_only=True):
     """One case, before and after. Times are in nanoseconds."""
 
     name: str
-    old_name: str | UnsetType = UNSET
     status: Literal["compared", "added", "removed", "failed", "fixed", "skipped"]
     message: str = ""
     old_time: float | None = None
@@ -141,6 +149,11 @@ class Change(msgspec.Struct, kw_only=True):
     speedup_low: float | None = None
     speedup_high: float | None = None
     verdict: str | None = None
+    old_name: str | UnsetType = UNSET
+    # What a gate is judged on, besides the speed-up.
+    p_value: float | None = None  # The chance of so low a speed-up, were there no difference.
+    got_worse: bool = False  # It newly fails, or is newly inaccurate.
+    not_compared: bool = False  # Though it should have been.
     fails_gate: bool = False
     undecided: bool = False  # Whether the gate could not tell.
     # Against a revision: how many pairs of workers took part, and their timed work.
@@ -234,6 +247,22 @@ class Report(msgspec.Struct):
     @property
     def is_incomplete(self) -> bool:
         return bool(self.context.get("incomplete"))
+
+    @property
+    def is_spread(self) -> bool:
+        return "shard" in self.context or "parts" in self.context
+
+    @property
+    def is_empty(self) -> bool:
+        """A shard may rightly have no case."""
+        has_entries = self.benchmarks or self.failed or self.searches or self.history
+        return not (has_entries or self.is_spread)
+
+    @property
+    def gate(self) -> Comparison | None:
+        """Its comparison, unless it is one part of a run and had nothing to compare."""
+        is_idle = "shard" in self.context and self.comparison and not self.comparison.geometric_mean
+        return None if is_idle else self.comparison or None
 
     def unexpected_failures(self) -> list[Failure]:
         """A search expects some of its variants to fail."""

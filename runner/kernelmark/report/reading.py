@@ -66,6 +66,6 @@ def as_report(document: object, title: str) -> Report:
         msgspec.json.encode(report)
     except (msgspec.ValidationError, ValueError) as error:
         raise UsageError(f"{title} {_FOREIGN}, or is damaged: {error}") from None
-    if not (report.benchmarks or report.failed or report.searches):
+    if report.is_empty:
         raise UsageError(f"{title} {_FOREIGN} with any results in it")
     return report

@@ -49,6 +49,16 @@ def _software_differences(old: Report, new: Report) -> Iterator[str]:
             yield f"{key} differs: {before}, now {after}"
 
 
+def _devices(old: Titled, new: Titled) -> Iterator[str]:
+    """A merged report gives its hardware row by row."""
+    if old[1].is_spread or new[1].is_spread:
+        before = {r.run_name: r.placed(old[1].context).device_model for r in old[1].headlines()}
+        now = (row.placed(new[1].context) for row in new[1].headlines())
+        for then, model in dict.fromkeys((before.get(r.run_name), r.device_model) for r in now):
+            if then and model and then != model:
+                yield f"A case's device differs: {then}, now {model}"
+
+
 def _cache_modes(old: Side, new: Side) -> Iterator[str]:
     rows = ((old.results.get(name), after) for name, after in new.results.items())
     modes = {(a.cache, b.cache) for a, b in rows if isinstance(a, Row) and isinstance(b, Row)}
@@ -97,7 +107,7 @@ def compare_saved(
         return unpaired_speedup(before.time, after.time, allowed), effect
 
     sides = _sides(old, new)
-    notes = [*hardware_differences(old[1], new[1]), *_cache_modes(*sides)]
+    notes = [*hardware_differences(old[1], new[1]), *_devices(old, new), *_cache_modes(*sides)]
     notes += _software_differences(old[1], new[1])
     notes += [f"{title} is of an unfinished run" for title, r in (old, new) if r.is_incomplete]
     return compare(*sides, weigh, fail_above, False, notes)
@@ -122,7 +132,11 @@ def compare_reports(
     before, after = _sides(old, new)
     if not before.results.keys() & after.results.keys():
         raise UsageError(f"{old[0]} and {new[0]} have no case in common; `bench report` shows each")
-    unlike = [*hardware_differences(old[1], new[1]), *_cache_modes(before, after)]
+    unlike = [
+        *hardware_differences(old[1], new[1]),
+        *_devices(old, new),
+        *_cache_modes(before, after),
+    ]
     if unlike and fail_above is not None and not force:
         raise UsageError(
             f"a gate on {old[0]} and {new[0]} would not measure your change. {'. '.join(unlike)}. "

@@ -44,7 +44,7 @@ class Checkouts:
 
     @contextlib.contextmanager
     def open(self, commit: git.Commit, title: str) -> Iterator[CheckedOut]:
-        """Raises BuildFailed."""
+        """Raises NotBuilt."""
         with contextlib.ExitStack() as stack:
             try:
                 folder = stack.enter_context(self._folder(commit, title))

@@ -51,7 +51,8 @@ def compare_files(old: Given, new: Given, asked: Comparing, observer: Observer) 
 
 def _compare_executables(old: Path, new: Path, asked: Comparing, observer: Observer) -> Comparison:
     # Saved reports are compared without waiting for these.
-    from kernelmark.runs.suite_run import Request, SuiteRun
+    from kernelmark.runs.request import Request
+    from kernelmark.runs.suite_run import SuiteRun
     from kernelmark.suite.expand import Overrides
     from kernelmark.worker.pool import Pool
 

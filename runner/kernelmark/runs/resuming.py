@@ -30,7 +30,11 @@ def check_origin(earlier: Report, report: Report, groups: Sequence[Group]) -> No
     then, now = earlier.context, report.context
     if "kernelmark_format" not in then:
         raise ValueError("was not written by kernelmark")
-    for key in (*_MACHINE, *_SOFTWARE, *(key for key in now if key.endswith("_model"))):
+    if then.get("shard") != now.get("shard"):
+        given = f"--shard {then['shard']}" if "shard" in then else "no --shard"
+        raise ValueError(f"was made with {given}; give the same")
+    machine = () if earlier.is_spread else (*_MACHINE, *(k for k in now if k.endswith("_model")))
+    for key in (*machine, *_SOFTWARE):
         if then.get(key, now.get(key)) != now.get(key):
             raise ValueError(
                 f"is from another machine or version: its {key} is {then[key]!r}, "
@@ -89,6 +93,14 @@ class Resumption:
         """A speed-up goes with its baseline."""
         return names | {row.run_name for row in self._earlier.benchmarks if row.baseline in names}
 
+    def keep_only_whole(self, units: Iterable[Sequence[Group]]) -> None:
+        """Cases that are compared with each other must not come from different machines."""
+        settled = self.holding | {skip.name for skip in self._earlier.skipped}
+        for names in map(_names, units):
+            # A search's report has only its finalists, and it measures all of those again.
+            if not (names <= settled or self._earlier.searches):
+                self.holding -= names
+
     def holding_rows(self) -> list[Row]:
         return [row for row in self._earlier.benchmarks if row.run_name in self.holding]
 
@@ -113,6 +125,7 @@ class Resumption:
         context = earlier.context | new.context
         if "incomplete" not in new.context:
             context.pop("incomplete", None)
+            context.pop("missing_parts", None)
         if any(result.out_of_date for result in results):
             context["incomplete"] = True
         if _results(earlier).keys() - _results(new).keys():

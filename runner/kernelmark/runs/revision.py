@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from kernelmark.model.case import Case, Group, case_name
 from kernelmark.model.checkout import Checkout
@@ -60,6 +61,12 @@ class Revision:
                 self.cases[name] = replace(case, kernel=kernel)
             else:
                 self.removed.append(name)
+
+
+class Sides(NamedTuple):
+    suites: Suites  # With the cases of `new`.
+    old: Revision
+    new: Revision
 
 
 def of_executable(path: Path, groups: Sequence[Group], pool: Pool) -> Revision:
@@ -134,7 +141,7 @@ class Revisions:
 
     @contextlib.contextmanager
     def open(self, commit: git.Commit, title: str) -> Iterator[Revision]:
-        """Raises BuildFailed."""
+        """Raises NotBuilt."""
         with self.checkouts.open(commit, title) as copy:
             yield self._revision(copy, commit, title)
 
@@ -173,9 +180,8 @@ def _add_kernels(
 
     @functools.cache
     def is_new(file: Path | None) -> bool:
-        return bool(
-            file and not (checkout.path(file).exists() or git.is_ignored(checkout.root, file))
-        )
+        may_be_missing = revision.notes or (file and git.is_ignored(checkout.root, file))
+        return bool(file and not (checkout.path(file).exists() or may_be_missing))
 
     moved: dict[str, Kernel | None] = {}
     for group in groups:
@@ -187,6 +193,8 @@ def _add_kernels(
             if key not in moved:
                 moved[key] = relocation.of_kernel(listed or case.kernel, checkout)
             if not (kernel := moved[key]):
+                if revision.notes:
+                    revision.unusable[case.name] = f"there is no {case.kernel.file}"
                 continue
             if kernel.backend != case.kernel.backend:
                 revision.unusable[case.name] = f"it ran on the {kernel.backend} back end"

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.case import Group
 from kernelmark.model.errors import MissingBackend, UsageError, unknown
 from kernelmark.model.kernel import UserFunction
-from kernelmark.model.values import Work
-from kernelmark.problems.expand import load_problems
-from kernelmark.problems.problem import Evaluation
 from kernelmark.report import files
 from kernelmark.report.context import describe_run
 from kernelmark.report.kinds import report_kind
@@ -22,22 +17,21 @@ from kernelmark.report.model import Failure, Report, Section
 from kernelmark.report.observer import Observer
 from kernelmark.report.reading import read_report
 from kernelmark.report.scores import with_scores
-from kernelmark.runs import resuming
+from kernelmark.runs import resuming, shards
 from kernelmark.runs.against import RevisionComparison
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.engine import Engine
 from kernelmark.runs.group_run import run_for
 from kernelmark.runs.invalid import excuse_invalid
 from kernelmark.runs.outcome import Run
-from kernelmark.runs.plan import Plan, make_plan, name_filter, select
+from kernelmark.runs.plan import Plan, make_plan, name_filter
 from kernelmark.runs.precompiling import precompile
 from kernelmark.runs.provenance import Provenance
+from kernelmark.runs.request import Request
 from kernelmark.runs.revision import Revision, Revisions, of_executable
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.runs.search.group_search import GroupSearch
-from kernelmark.runs.search.tuner import Tuner, groups_to_tune
-from kernelmark.suite.document import Node
-from kernelmark.suite.expand import Overrides, Suites, load_suites
+from kernelmark.runs.search.tuner import Tuner
 from kernelmark.system import scratch
 from kernelmark.worker.file_versions import is_users
 from kernelmark.worker.pool import Pool, libraries_for
@@ -46,52 +40,19 @@ from kernelmark.worker.templates import Template
 _LATER_KEYS = ("dry_run", "incomplete", "against", "against_commit")  # Of the context.
 
 
-@dataclass(frozen=True)
-class Request:
-    suite_file: Path
-    overrides: Overrides
-    filter: str | None = None
-    require: Sequence[str] = ()
-    dry_run: bool = False
-    json: Path | None = None
-    resume: Path | None = None
-    against: str | None = None
-    fail_above: float | None = None
-    old_executable: Path | None = None  # To compare with, where `suite_file` is an executable.
-    aggregates_only: bool = False
-    context: Mapping[str, str] = field(default_factory=dict)
-    document: Node | None = None  # In the place of the file's content.
-    evaluation: Evaluation | None = None  # Problems, in the place of a suite.
-    budget: Work | None = None  # Makes the run a search. An empty one has no limit.
-
-    def load(self, pool: Pool) -> Suites:
-        if self.evaluation:
-            return load_problems(self.evaluation, pool, self.overrides)
-        return load_suites(self.suite_file, pool, self.overrides, self.document)
-
-    @property
-    def is_comparison(self) -> bool:
-        return self.against is not None or self.old_executable is not None
-
-
 class SuiteRun:
     def __init__(self, request: Request, pool: Pool) -> None:
-        if request.fail_above is not None and not request.is_comparison:
-            raise UsageError("--fail-above needs --against REV, or else `bench compare`")
-        if request.against is not None and request.dry_run:
-            raise UsageError("--against needs times, which a dry run does not take")
-        if request.budget and request.dry_run:
-            raise UsageError("a search needs times; `bench run --dry-run` checks every variant")
         self._request, self._pool = request, pool
         self._new = Report({})  # Without what is resumed.
         self._resumption: resuming.Resumption | None = None
         self._builds: Builds | None = None
         self._suites = request.load(pool)
-        self._groups = select(self._suites.groups, request.filter)
+        self._selected = request.select(self._suites)
+        self._groups = request.own_groups(self._selected)
         self._tuner = Tuner(request.budget, self._suites.groups) if request.budget else None
-        if self._tuner:
-            self._groups = groups_to_tune(self._groups)
         self._earlier = read_report(request.resume) if request.resume else None
+        # Then its rows may come from several machines.
+        self._is_spread = bool(request.shard or (self._earlier and self._earlier.is_spread))
         self.kind, self.file = report_kind(request.dry_run), None
         if target := request.json or request.resume:
             self.file = files.ReportFile(files.OutputFile(target, self.kind, self.files_read))
@@ -147,7 +108,7 @@ class SuiteRun:
                 removed = filter(name_filter(request.filter), revision.removed)
                 new.comparison = against.comparison(list(removed))
             del new.context["incomplete"]
-        if not self.report.results():
+        if not (self.report.results() or request.shard or request.sides):
             reasons = dict.fromkeys(skip.message for skip in new.skipped)
             raise UsageError(f"nothing to run, since every case is skipped: {'; '.join(reasons)}")
 
@@ -156,11 +117,13 @@ class SuiteRun:
 
     def _open_revision(self, stack: contextlib.ExitStack) -> Revision | None:
         request, pool = self._request, self._pool
+        if request.sides:
+            return request.sides.old
         if request.old_executable:
             return of_executable(request.old_executable, self._suites.groups, pool)
         if request.against is None:
             return None
-        revisions = Revisions(self._suites, self._groups, request.suite_file, pool)
+        revisions = Revisions(self._suites, self._selected, request.suite_file, pool)
         commit = revisions.checkouts.find(request.against)
         revision = stack.enter_context(revisions.open(commit, request.against))
         assert revision.checkout
@@ -170,6 +133,7 @@ class SuiteRun:
     def _comparison(self, engine: Engine, old: Revision) -> RevisionComparison:
         request = self._request
         new = Revision(str(request.suite_file) if request.old_executable else "the working tree")
+        new = request.sides.new if request.sides else new
         users = {case.name for g in self._groups for case in g.cases if case.kernel.is_users}
         skipped = [skip for skip in self._new.skipped if skip.name in users]
         return RevisionComparison(engine, request.suite_file, old, new, skipped)
@@ -191,6 +155,8 @@ class SuiteRun:
         context["suite_digest"] = resuming.suite_digest(self._suites.groups) + "-tune" * bool(
             self._tuner
         )
+        if request.shard:
+            context |= request.describe_shard(request.shard, self._selected)
         if request.dry_run:
             context["dry_run"] = True
         if taken := request.context.keys() & {*context, *_LATER_KEYS}:
@@ -216,6 +182,8 @@ class SuiteRun:
         self._resumption = resumption = resuming.Resumption(
             earlier, self._suites.groups, planned, provenance, self._request.is_comparison
         )
+        if self._is_spread:
+            resumption.keep_only_whole(shards.units(planned).values())
         if self._tuner:
             return self._tuner.resume(earlier, planned, resumption.holding, provenance)
         narrowed = (g.only(lambda case: case.name not in resumption.holding) for g in planned)
@@ -288,6 +256,7 @@ class SuiteRun:
                 shown = self._account_for_variants(group, run, engine, provenance)
                 model = self._pool.inventory(group.backend, group.device).facts["model"]
                 rows = builder.rows(group, outcome.measurements, model)
+                rows = [row.placed(report.context) for row in rows] if self._is_spread else rows
                 report.benchmarks += provenance.record(group, rows, report)
                 report.failed += provenance.record(group, outcome.failed, report)
                 report.skipped += outcome.skipped

@@ -45,6 +45,7 @@ class Overrides:
     keys: Mapping[str, str] = field(default_factory=dict)
     params: Mapping[str, str] = field(default_factory=dict)
     origins: Mapping[str, str] = field(default_factory=dict)  # Of keys not set by their own flag.
+    is_built: bool = False  # Whether another process has run the project's build already.
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Suites:
     variables: dict[str, str]
     document: Node
     context: Mapping[str, object] = field(default_factory=dict)  # For the report.
+    slurm: Mapping[str, str] = field(default_factory=dict)  # Options of sbatch.
 
 
 def _read_threads(text: str) -> int:
@@ -278,7 +280,7 @@ def load_suites(
     root = root or read_document(path)
     # Keys that start with x- are a place to define anchors.
     top = {k: e for k, e in root.entries("a suite file").items() if not k.startswith("x-")}
-    check_keys(top, ("build", "defaults", "suites"))
+    check_keys(top, ("build", "defaults", "slurm", "suites"))
     if "suites" not in top or not top["suites"].node.value:
         raise root.error("there are no suites; list them under `suites:`")
     has_defaults = "defaults" in top and top["defaults"].node.value != ""
@@ -292,7 +294,7 @@ def load_suites(
     reader = Reader(os.environ)
     if len(top["suites"].node.entries("suites")) > MAX_SUITES:
         raise top["suites"].key.error(f"a file may have at most {MAX_SUITES:,} suites")
-    if script := read_build(root):
+    if (script := read_build(root)) and not overrides.is_built:
         host.build(script, path.parent)
     suites, total = list[_Suite | ExecutableSuite](), 0
     suite: _Suite | ExecutableSuite
@@ -311,4 +313,7 @@ def load_suites(
     groups = [group for suite in suites for group in suite.groups()]
     if not groups:
         raise UsageError(f"{root.origin}: none of the kernels takes these parameters")
-    return Suites(groups, reader.variables, root)
+    sbatch = top["slurm"].node.entries("slurm") if "slurm" in top else {}
+    # With a reader of its own, since where a run went is no part of what it measured.
+    slurm = {name: Reader(os.environ).value(e.node, name, str) for name, e in sbatch.items()}
+    return Suites(groups, reader.variables, root, slurm=slurm)

@@ -102,6 +102,7 @@ def suite_schema() -> Schema:
     )
     top = {
         "build": words,
+        "slurm": {"type": "object", "additionalProperties": _SCALAR},
         "defaults": _mapping(named_keys) | {"type": ["object", "null"]},
         "suites": {"type": "object", "minProperties": 1, "additionalProperties": suite},
     }

@@ -8,12 +8,15 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-# No hook, monitor or shared index may run or be written on our account. LFS would download.
+# No hook, monitor or shared index may run or be written on our account.
 _QUIET = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false"),
-    *("core.sparseCheckout=false", "diff.autoRefreshIndex=false", "filter.lfs.required=false"),
-    *(f"filter.lfs.{step}=" for step in ("process", "smudge", "clean")),
+    *("core.sparseCheckout=false", "diff.autoRefreshIndex=false"),
 )
+# Its filter would download what is missing, and fail the whole checkout if it cannot.
+_WITHOUT_LFS = [
+    f for key in ("process=", "smudge=", "required=false") for f in ("-c", f"filter.lfs.{key}")
+]
 # Git gives these to a hook. They would tie a command in any other folder to the hook's own.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{64})")
@@ -117,7 +120,7 @@ def export(root: Path, commit: str, target: Path, index: Path) -> list[str]:
     # From the target, so that the commit's own .gitattributes apply.
     places = own_index | {"GIT_DIR": _git(root, "rev-parse", "--absolute-git-dir")}
     places["GIT_WORK_TREE"] = str(target)
-    _git(target, "checkout-index", "--all", variables=places)
+    _git(target, *_WITHOUT_LFS, "checkout-index", "--all", variables=places)
     large = _names(_git(target, "ls-files", "-z", ":(attr:filter=lfs)", variables=places))
     store = _common_folder(root) / "lfs" / "objects" if large else root
     gaps = [f"{n}, which `git lfs fetch` gets" for n in large if not _fill_in(target / n, store)]

@@ -12,6 +12,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypedDict
 
+from kernelmark.system import allocation
+
 _AFFINITY = os.sched_getaffinity(0)
 _CPUS = Path("/sys/devices/system/cpu")
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -60,10 +62,22 @@ def cpus() -> tuple[int, ...]:
     seen: Counter[str] = Counter()
     ranked = []
     for cpu in sorted(_AFFINITY):
-        core = _read(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or str(cpu)
+        core = _core_of(cpu)
         ranked.append((seen[core], cpu))
         seen[core] += 1
-    return tuple(cpu for _, cpu in sorted(ranked))
+    return tuple(allocation.allocated([cpu for _, cpu in sorted(ranked)]))
+
+
+def _core_of(cpu: int) -> str:
+    return _read(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or str(cpu)
+
+
+def cores() -> list[list[int]]:
+    """Our CPUs, with those that share a core together."""
+    found: dict[str, list[int]] = {}
+    for cpu in cpus():
+        found.setdefault(_core_of(cpu), []).append(cpu)
+    return list(found.values())
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import itertools
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,9 @@ from kernelmark.system.installed import cache_folder
 
 
 def _parent() -> Path:
-    return cache_folder() / "scratch"
+    # Some clusters' file systems do not show one node's locks to another.
+    node = os.environ.get("SLURMD_NODENAME")
+    return cache_folder() / (f"scratch-{node}" if node else "scratch")
 
 
 @contextlib.contextmanager

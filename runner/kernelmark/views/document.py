@@ -9,6 +9,7 @@ from kernelmark.report.model import Comparison, Report, Row, sections_of
 from kernelmark.report.saved import compare_saved
 from kernelmark.views import sheets
 from kernelmark.views.changes import comparison_sheet
+from kernelmark.views.history import history_sheets
 from kernelmark.views.scores import score_sheets
 from kernelmark.views.searches import search_sheets
 from kernelmark.views.sheets import Sheet
@@ -67,6 +68,7 @@ class Document:
             for sheet in (
                 sheets.summary_sheet(f"{tag}: {title}" if tag else title, report),
                 *score_sheets(report),
+                *history_sheets(report),
                 *search_sheets(report, self.time_unit),
             )
         ]

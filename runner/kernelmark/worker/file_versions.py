@@ -33,7 +33,7 @@ Loaded = dict[str, str]
 
 _SYSTEM_FOLDERS = ("/etc", "/lib", "/lib64", "/proc", "/sys", "/usr/lib", "/usr/lib64")
 _LIBRARY = re.compile(rb" r-xp [^/\n]*(/.*)")  # In a line of /proc/self/maps.
-_CHECKOUT = re.compile(r"(revisions/|scratch/revision-)")
+_CHECKOUT = re.compile(r"(revisions/|scratch[^/]*/revision-)")
 _COMPILER_CACHE = re.compile(r"/(\.cupy|\.nv|\.triton|__pycache__|torchinductor_[^/]*)/")
 
 _known: Versions = {}
@@ -63,7 +63,8 @@ def system_folders() -> tuple[str, ...]:
 
 
 @functools.cache
-def _cache_folder() -> str:
+def _cache_folder(variable: str | None) -> str:
+    """One process may make runs with several values of the variable."""
     return f"{installed.cache_folder()}/"
 
 
@@ -74,7 +75,8 @@ def _is_in_package(path: str) -> bool:
 def is_users(path: str) -> bool:
     is_installed = path.startswith(system_folders()) or _is_in_package(path)
     # A copy of the repository lies in the cache too.
-    is_cached = path.startswith(_cache_folder()) and not _CHECKOUT.match(path, len(_cache_folder()))
+    cache = _cache_folder(os.environ.get("KERNELMARK_CACHE"))
+    is_cached = path.startswith(cache) and not _CHECKOUT.match(path, len(cache))
     return not (is_installed or is_cached)
 
 

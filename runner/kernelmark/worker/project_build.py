@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from kernelmark.build.project import BuildFailed, progress_in
+from kernelmark.build.project import NotBuilt, progress_in
 from kernelmark.model.errors import CaseFailed
 from kernelmark.report.observer import Observer
 from kernelmark.system import git, scratch
@@ -32,7 +32,7 @@ def run_build(
     observer: Observer,
     run: Callable[[Command, float, Callable[[], None]], Finished],
 ) -> None:
-    """Raises BuildFailed with the build's own message."""
+    """Raises NotBuilt with the build's own message."""
     observer.began(f"Building {title}: {script}")
     with scratch.folder("log") as own:
         (log := own / "log").touch()
@@ -48,9 +48,9 @@ def run_build(
         try:
             done = run(Command(words, folder, environment, log), math.inf, show_progress)
         except CaseFailed as failure:
-            raise BuildFailed(f"the build of {title} failed: {failure}") from None
+            raise NotBuilt(f"the build of {title} failed: {failure}") from None
         finally:
             observer.ended()
     if done.code:
         cause = describe_exit(done.code)
-        raise BuildFailed(f"the build of {title} failed, as {cause}:\n{_message(done.output)}")
+        raise NotBuilt(f"the build of {title} failed, as {cause}:\n{_message(done.output)}")

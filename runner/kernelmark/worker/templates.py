@@ -124,7 +124,10 @@ _lock = threading.Lock()
 def template_for(variables: Mapping[str, str], libraries: Sequence[str] = ()) -> Template:
     """Returns at once; the template may still be importing."""
     full = environment(variables)
-    key = (frozenset(item for item in full.items() if item[0] not in _IDLE_VARIABLES), *libraries)
+    # The loader never looks again at a folder that it found missing, which a build may then make.
+    found = tuple(Path(f).is_dir() for f in full.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    telling = frozenset(item for item in full.items() if item[0] not in _IDLE_VARIABLES)
+    key = (telling, found, *libraries)
     with _lock:
         template = _templates.pop(key, None)
         idle = [other for other in _templates if not _templates[other].workers]
