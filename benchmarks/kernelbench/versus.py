@@ -3,7 +3,8 @@
     python -m benchmarks.kernelbench.versus CHECKOUT
 
 Each problem is its own candidate. Both sides have imported their libraries and evaluated a small
-problem before they are timed. Exits with 1 if a target is missed.
+problem before they are timed. Exits with 1 if a target is missed. The harness needs a GPU, so with
+`--device cpu` only kernelmark is timed, on shrunk problems.
 """
 
 import argparse
@@ -17,8 +18,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from unittest import mock
 
-import kernelmark
+import torch
 
+import kernelmark
+from kernelmark.worker import warm_pool
+
+from .shrinking import small_sizes
 from .sweep import problem_files
 
 PROBLEMS = "1/1 1/19 1/23 1/40 1/50 1/63 2/1 2/12 2/40 2/76 3/1 3/9"
@@ -45,8 +50,6 @@ def load_harness(folder: Path) -> None:
 
 def by_harness(path: Path) -> float:
     """With its usual 5 checks and 100 timings."""
-    import torch
-
     harness, start = importlib.import_module("harness.eval"), time.monotonic()
     result = harness.eval_kernel_against_ref(
         path.read_text(),
@@ -65,8 +68,9 @@ def by_harness(path: Path) -> float:
 
 def by_kernelmark(path: Path, device: str, candidates: int = 1) -> float:
     texts = {f"copy{n}": f"{as_candidate(path)}# {n}\n" for n in range(candidates)}
+    sizes = {name: str(size) for name, size in small_sizes(path).items()} if device == "cpu" else {}
     start = time.monotonic()
-    result = kernelmark.evaluate(path, texts, device=device)
+    result = kernelmark.evaluate(path, texts, device=device, set=sizes)
     seconds = time.monotonic() - start
     if result.scores["right"] != candidates:
         sys.exit(f"kernelmark refuses {path.stem}:\n{result}")
@@ -77,6 +81,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--problems", default=PROBLEMS)
+    parser.add_argument("--device", default="cuda")
     options = parser.parse_args()
     files = problem_files(options.checkout)
     chosen = {name: files[name] for name in options.problems.split() if name in files}
@@ -84,15 +89,22 @@ def main() -> int:
     if not (chosen and harnesses):
         parser.error(f"{options.checkout} lacks those problems, or kernelbench/eval.py")
 
-    by_kernelmark(SMALL, "cuda")
+    by_kernelmark(SMALL, options.device)
     ours = {}
     for name, path in chosen.items():
-        ours[name] = by_kernelmark(path, "cuda")
+        ours[name] = by_kernelmark(path, options.device)
         print(f"{name}: kernelmark {ours[name]:.1f} s", flush=True)
     typical = sorted(ours, key=ours.get)[len(ours) // 2]
-    further = (by_kernelmark(chosen[typical], "cuda", 1 + FURTHER) - ours[typical]) / FURTHER
+    by_kernelmark(chosen[typical], options.device)
+    one, more = (
+        by_kernelmark(chosen[typical], options.device, count) for count in (1, 1 + FURTHER)
+    )
+    further = (more - one) / FURTHER
     print(f"A further candidate for {typical}, with its own running time: {further:.2f} s")
+    if options.device == "cpu":
+        return int(further > MOST_FOR_FURTHER)
 
+    warm_pool.close_idle()  # The harness gets the whole GPU.
     spawning = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawning, load_harness, (harnesses[0],)) as process:
         process.submit(by_harness, SMALL).result()

@@ -10,6 +10,7 @@ import kernelmark
 from kernelmark.problems.expand import load_problems
 from kernelmark.problems.problem import Evaluation
 from kernelmark.suite.expand import Overrides
+from kernelmark.worker import warm_pool
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -53,6 +54,12 @@ CANDIDATES = {
     "no_class": "import torch\n",
     "invented_import": "import torch_fused_everything\n",
 }
+
+
+@pytest.fixture(autouse=True)
+def leaving_no_workers():
+    yield
+    warm_pool.close_idle()
 
 
 def by_kernel(report):
@@ -140,6 +147,23 @@ def test_source_text_a_precision_and_resuming(project):
     result = kernelmark.evaluate(path, texts, resume=saved, **options)
     assert by_kernel(result.report)["first"] == by_kernel(first)["first"]
     assert (result.scores["right"], result.scores["skipped"]) == (2, 1)
+
+
+@needs_torch
+def test_a_problem_stays_loaded_until_its_file_changes(project):
+    log = project.folder / "inputs.log"
+    logged = f"open({str(log)!r}, 'a').write('.') and torch.rand(4, width)"
+    path = project.write("1_Scale.py", problem("2 * x", inputs=logged))
+
+    def is_right(forward, **options):
+        candidate = project.write("mine.py", module("ModelNew", forward))
+        result = kernelmark.evaluate(path, candidate, device="cpu", dry_run=True, **options)
+        return result.scores["right"] == 1
+
+    assert is_right("x + x") and not is_right("3 * x") and log.read_text() == "."
+    project.write("1_Scale.py", problem("3 * x", inputs=logged))
+    assert is_right("3 * x", keep_warm=False) and log.read_text() == ".."
+    assert is_right("3 * x") and log.read_text() == "..."
 
 
 def cases(folder, problems, *candidates, **sizes):

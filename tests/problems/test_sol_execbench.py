@@ -99,7 +99,9 @@ def test_every_kind_of_input_and_both_ways_to_give_results(project, write, devic
         other_problem=solution("writes") | {"definition": "scatter"},
     )
     mine = project.folder / "mine"
-    result = kernelmark.evaluate(problems, mine, device=device, set={"n": 64}, dry_run=True)
+    result = kernelmark.evaluate(
+        problems, mine, device=device, set={"n": 64}, dry_run=True, keep_warm=False
+    )
     report = result.report
     assert [(row["kernel"], row["params"]) for row in report["benchmarks"]] == [
         (kernel, params)

@@ -63,10 +63,14 @@ def resolve(symbol: Function) -> Any:
 
 
 def describe_error(error: BaseException) -> str:
-    """The traceback without our own frames."""
+    """The traceback without our frames, or torch's, which has several for each layer."""
     described = traceback.TracebackException.from_exception(error)
+    if repr(error.__context__) == repr(error):
+        described.__suppress_context__ = True  # A second try has failed in the same way.
     ours = (f"{Path(__file__).parents[1]}/", "<frozen ")
-    described.stack[:] = [frame for frame in described.stack if not frame.filename.startswith(ours)]
-    # Nor torch's, which puts several between a module and each of its layers.
-    described.stack[:] = [f for f in described.stack if "-packages/torch/" not in f.filename]
+    link: traceback.TracebackException | None = described
+    while link:
+        frames = (frame for frame in link.stack if not frame.filename.startswith(ours))
+        link.stack[:] = [frame for frame in frames if "-packages/torch/" not in frame.filename]
+        link = link.__cause__ or link.__context__
     return "".join(described.format()).rstrip()

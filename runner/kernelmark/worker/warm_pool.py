@@ -23,7 +23,7 @@ class _WarmPool(Pool):
         return self._surroundings == _surroundings()
 
     def prepare_next_run(self) -> None:
-        """Ends all that has read a file which has changed since, and forgets the files' versions."""
+        """Ends all that has read a file which has since changed. Forgets the files' versions."""
         kept = set(self._built_in.values())
         owners = {}
         for (*_, owner), judge in self._judges.items():
