@@ -49,11 +49,13 @@ def test_a_shared_gpu_is_noted(project):
     assert gpu_health.BUSY in row["warnings"]
 
 
-def test_throttling_is_named(monkeypatch):
+@pytest.mark.parametrize(("call", "missing"), [("Event", "Throttle"), ("Throttle", "Event")])
+def test_throttling_is_named(monkeypatch, call, missing):
     nvml = mock.Mock(NVMLError=RuntimeError)
+    getattr(nvml, f"nvmlDeviceGetCurrentClocks{missing}Reasons").side_effect = RuntimeError
     monkeypatch.setitem(sys.modules, "pynvml", nvml)
     health = gpu_health.GpuHealth(lambda: None, "0000:01:00.0")
     for reasons, causes in ((0x01, []), (0x04, ["its power"]), (0x24, ["its power", "heat"])):
-        nvml.nvmlDeviceGetCurrentClocksThrottleReasons.return_value = reasons
+        getattr(nvml, f"nvmlDeviceGetCurrentClocks{call}Reasons").return_value = reasons
         found = health.hazards()
         assert all(f"throttled by {c}" in text for c, text in zip(causes, found, strict=True))

@@ -92,7 +92,10 @@ def test_a_row_has_the_count(project, function, keys, flops):
         ({"int8": 99, "fp16": 9}, (), "reference", "fp16"),
         ({"int32": 99, "fp64": 9}, (), "float32", "fp64"),
         ({"int32": 99}, (), "tf32", None),
-        ({"fp4": 99, "fp8": 9}, (), "reference", None),
+        ({"fp4": 99, "float8_e8m0fnu": 20, "fp16": 9}, (), "reference", "fp16"),
+        ({"bf16": 9}, ("float32",), "reference", "bf16"),
+        ({"uint8": 9}, ("float32",), "reference", "fp32"),
+        ({"int8": 9}, ("int32",), "reference", "int8"),
         ({"fp32": 9}, ("float32", "bfloat16"), "reference", "bf16"),
     ],
 )

@@ -109,6 +109,7 @@ def run(
     gpus: str | Sequence[int] | None = None,
     slurm: int | None = None,
     sbatch: Mapping[str, object] | None = None,
+    explain: bool = False,
     against: str | None = None,
     fail_above: str | float | None = None,
 ) -> dict[str, Any]:
@@ -136,6 +137,7 @@ def run(
     )
     return run_request(
         request,
+        explain=explain,
         against=against,
         fail_above=values.margin("fail_above", fail_above),
         document=document_of(path),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from kernelmark.backends import devices
+from kernelmark.backends.arithmetic import Loop
 from kernelmark.backends.buffers import COLD_CACHE_MULTIPLE, Buffers, Ring, touched_bytes
 from kernelmark.backends.loops import Entry
 from kernelmark.backends.memory import Memory
@@ -44,6 +45,11 @@ class Backend(Memory):
     is_judged_on_host: ClassVar[bool] = True
     libraries: ClassVar[tuple[str, ...]] = ()  # What all its workers import.
     process_bytes: ClassVar[int] = 0  # Of the device's memory, for each worker.
+    # About the least time of a native call or a launch, and that which a library adds on the host.
+    call_seconds: ClassVar[float] = 1e-5
+    python_call_seconds: ClassVar[float] = 1e-5
+    # The `arrays` whose matrix product may stand in for an arithmetic limit, from the best.
+    product_libraries: ClassVar[tuple[str, ...]] = ()
 
     inventory: Inventory
 
@@ -91,6 +97,9 @@ class Backend(Memory):
     @abstractmethod
     def wait(self) -> None:
         """Until the device has finished all that this process gave it."""
+
+    def arithmetic_loops(self) -> list[Loop]:
+        return []
 
     def confine(self, threads: int) -> None:
         """For good, before a user's kernel is loaded: its thread pools size themselves by this."""

@@ -5,7 +5,7 @@ from kernelmark.backends.buffers import Buffers
 from kernelmark.model.signature import Signature, Tensor
 
 
-def reads_and_writes(signature: Signature) -> tuple[list[int], list[int]]:
+def _reads_and_writes(signature: Signature) -> tuple[list[int], list[int]]:
     reads, writes = (
         [signature.traffic.get(name, 0) for name in side]
         for side in (signature.inputs, signature.outputs)
@@ -17,7 +17,7 @@ def stand_in(signature: Signature) -> Signature | None:
     """For more arrays than a km_call has slots: the same bytes, as one input and one output."""
     if len(signature.inputs) <= _core.MAX_INPUTS and len(signature.outputs) <= _core.MAX_OUTPUTS:
         return None
-    read, written = map(sum, reads_and_writes(signature))
+    read, written = signature.bytes_read, signature.bytes_written
     arrays = {"x": Tensor("uint8", read)}, {"out": Tensor("uint8", written)}
     return Signature(*arrays, traffic={"x": read, "out": written})
 
@@ -34,5 +34,5 @@ def buffers_for(shared: Buffers) -> Buffers:
 
 def sizes(signature: Signature) -> tuple[int, ...]:
     """The `ints` of a limit kernel's call."""
-    reads, writes = reads_and_writes(signature)
+    reads, writes = _reads_and_writes(signature)
     return (*reads, *[0] * (_core.MAX_INPUTS - len(reads)), *writes)

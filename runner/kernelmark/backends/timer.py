@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+from kernelmark.report.explanation import Explanation
+
 
 class Sample(NamedTuple):
     calls: int
@@ -38,6 +40,10 @@ class Timer(ABC):
     def lone_call(self) -> Sample:
         """Like `call`, timed as well as one call can be."""
         return self.call()
+
+    def explain(self, seconds: float) -> Explanation:
+        """Looks into calls that last about that long in all."""
+        return Explanation(notes=["this back end cannot look into a call"])
 
     def use_new_data(self) -> None:  # noqa: B027
         """The buffers have been filled again, so what was prepared from them is stale."""

@@ -15,15 +15,20 @@ _suite_file = click.argument("suites", type=PATH, default="suites.yaml")
 @click.command(cls=TakesGoogleFlags, epilog=running.EPILOG)
 @_suite_file
 @running.run_options
+@click.option("--explain", is_flag=True, help="Show allocations, counters or GPU launches.")
 @click.option("--against", metavar="REV", help="Compare your kernels with a git revision.")
 @options.percentage("--fail-above", "With --against, exit with 1 for a slowdown above this.")
-def run(suites: Path, against: str | None, fail_above: float | None, **flags: Any) -> int:
+def run(
+    suites: Path, against: str | None, fail_above: float | None, explain: bool, **flags: Any
+) -> int:
     """Verify and time the cases of a suite file."""
     from kernelmark.worker.templates import template_for
 
     # First, so that it imports its libraries while this process does.
     template_for({})
-    return running.run(suites, running.Flags.of(**flags), against=against, fail_above=fail_above)
+    return running.run(
+        suites, running.Flags.of(**flags), against=against, fail_above=fail_above, explain=explain
+    )
 
 
 @click.command("list")

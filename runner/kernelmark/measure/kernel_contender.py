@@ -6,11 +6,14 @@ import itertools
 from collections.abc import Callable
 from typing import TypeVar
 
+from kernelmark.backends import interop
+from kernelmark.backends.arithmetic import ArithmeticKernel, LibraryProduct
 from kernelmark.backends.timer import Sample
 from kernelmark.measure.contender import Contender
-from kernelmark.model.errors import CaseFailed
+from kernelmark.model.errors import CaseFailed, Unavailable
 from kernelmark.model.kernel import Native, Peer, UserFunction
-from kernelmark.worker.group_workers import GroupWorkers, Home
+from kernelmark.report.explanation import Explanation
+from kernelmark.worker.group_workers import EXPLAINING, GroupWorkers, Home
 from kernelmark.worker.kernel_server import Called, KernelServer
 from kernelmark.worker.loading import Loadable
 from kernelmark.worker.pool import SET_UP_SECONDS
@@ -23,7 +26,12 @@ _keys = itertools.count()
 
 class KernelContender(Contender):
     def __init__(
-        self, workers: GroupWorkers, home: Home, code: Loadable, threads: int, warmup: float = 0.0
+        self,
+        workers: GroupWorkers,
+        home: Home,
+        code: Loadable | None,
+        threads: int,
+        warmup: float = 0.0,
     ) -> None:
         super().__init__(home, warmup)
         self.home, self.threads = home, threads
@@ -37,6 +45,7 @@ class KernelContender(Contender):
         self._loaded_in: set[Worker[KernelServer]] = set()
 
     def _load(self, worker: Worker[KernelServer]) -> None:
+        assert self._code
         if isinstance(self._code, Peer | UserFunction):
             worker.call(SET_UP_SECONDS, KernelServer.import_library, self._code.arrays)
         worker.call(
@@ -72,6 +81,20 @@ class KernelContender(Contender):
     def call_on_new_data(self, poison: int) -> tuple[float, Called]:
         return self._ask(KernelServer.call_on_new_data, poison, self._workers.spares)
 
+    def math_libraries(self) -> dict[str, list[str]]:
+        return self.worker().call(SET_UP_SECONDS, KernelServer.math_libraries)
+
+    def explain(self) -> Explanation:
+        """In a process of its own, so that nothing that it takes can change a time or a verdict."""
+        self.generation = EXPLAINING
+        try:
+            return self._ask(KernelServer.explain, self._workers.group.settings.min_time.seconds)
+        except (CaseFailed, Unavailable) as error:
+            return Explanation(notes=[f"it could not be explained: {error}"])
+        finally:
+            self.generation = 0
+            self._workers.end_generation(EXPLAINING)
+
     def run(self, calls: int) -> Sample:
         workers = self._workers
         sample, workers.next_slot = self._ask(
@@ -82,12 +105,21 @@ class KernelContender(Contender):
 
 
 class LimitContender(KernelContender):
-    """A kernel that only moves the group's bytes."""
+    """A kernel that only moves the group's bytes, or only computes."""
 
-    def __init__(self, workers: GroupWorkers, code: Native, threads: int) -> None:
-        super().__init__(workers, Home(), code, threads)
+    def __init__(
+        self, workers: GroupWorkers, code: Native | ArithmeticKernel, threads: int
+    ) -> None:
+        home = Home()
+        if isinstance(code, LibraryProduct):
+            home = Home(code, libraries=(interop.ARRAY_KINDS[code.arrays].module,))
+        super().__init__(workers, home, None, threads)
         self._variant = code
         self._timeout = max(self._timeout, SET_UP_SECONDS)
 
     def _load(self, worker: Worker[KernelServer]) -> None:
-        worker.call(self._timeout, KernelServer.load_limit, self._key, self._variant, self.threads)
+        key, variant, threads = self._key, self._variant, self.threads
+        if isinstance(variant, Native):
+            worker.call(self._timeout, KernelServer.load_limit, key, variant, threads)
+        else:
+            worker.call(self._timeout, KernelServer.load_arithmetic, key, variant, threads)

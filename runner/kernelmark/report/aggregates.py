@@ -10,7 +10,11 @@ from kernelmark.model.case import MINIMUM_EFFECT
 from kernelmark.report.model import Row
 from kernelmark.stats.intervals import Estimate, median, verdict
 
-_MOST_OF_LIMIT = 1.03
+MOST_OF_LIMIT = 1.03
+_ABOUT_THE_LIMIT = (
+    *("limit_kind", "limit_note", "peak_format", "peak_kernel"),
+    *("peak_bytes_per_second", "peak_flops_per_second"),
+)
 _PAST_THE_LIMIT = (
     "a kernel beat the limit kernel, so Limit flatters every row here; check that it moves every "
     "byte on every call"
@@ -19,7 +23,8 @@ _PAST_THE_LIMIT = (
 
 def set_limit(row: Row, fraction: Estimate) -> None:
     row.limit_fraction, row.limit_fraction_low, row.limit_fraction_high = fraction
-    if fraction.low > _MOST_OF_LIMIT and _PAST_THE_LIMIT not in row.warnings:
+    is_past = fraction.low > MOST_OF_LIMIT and row.limit_kind != "compute"
+    if is_past and _PAST_THE_LIMIT not in row.warnings:
         row.warnings = [*row.warnings, _PAST_THE_LIMIT]
 
 
@@ -71,12 +76,16 @@ def aggregates(
             counters={key: reduce([own[key] for own in counters]) for key in shared} or UNSET,
             **dict.fromkeys(("real_time_low", "real_time_high")),
             **dict.fromkeys(("limit_fraction", "limit_fraction_low", "limit_fraction_high")),
+            **dict.fromkeys((*_ABOUT_THE_LIMIT, "explanation"), UNSET),
             **dict.fromkeys(("speedup", "speedup_low", "speedup_high", "verdict")),
         )
         for name, reduce in _AGGREGATES.items()
     }
     middle = rows["median"]
     _, middle.real_time_low, middle.real_time_high = median([r.real_time for r in repetitions])
+    typical = sorted(repetitions, key=lambda row: row.limit_fraction or 0)[len(repetitions) // 2]
+    for name in (*_ABOUT_THE_LIMIT, "explanation"):
+        setattr(middle, name, getattr(typical, name))
     if fractions := [row.limit_fraction for row in repetitions if row.limit_fraction]:
         set_limit(middle, median(fractions))
     if speedups := [row.speedup for row in repetitions if row.speedup]:

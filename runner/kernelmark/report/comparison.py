@@ -12,9 +12,6 @@ from kernelmark.stats.intervals import Evidence, significant_together, verdict
 
 Result = Row | Failure | Skip
 
-_CIRCUMSTANCES = ("host_name", "num_cpus", "caches", "library_build_type", "cpu_scaling_enabled")
-_CIRCUMSTANCE_ENDINGS = ("_model", "_instruction_set", "_compiler", "_flags", "_driver", "_version")
-
 
 @dataclass(frozen=True)
 class Side:

@@ -11,7 +11,7 @@ from typing import Any
 
 from kernelmark import _core
 from kernelmark.report.model import FORMAT_VERSION
-from kernelmark.system import git, machine
+from kernelmark.system import git, machine, math_libraries
 
 
 def _version(package: str) -> str | None:
@@ -23,7 +23,7 @@ def _version(package: str) -> str | None:
 
 def describe_machine() -> dict[str, Any]:
     """Google Benchmark's fields, which it leaves out when unknown, and the versions."""
-    context = {
+    context: dict[str, Any] = {
         "date": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         "host_name": platform.node(),
         "executable": Path(sys.argv[0]).name,
@@ -39,7 +39,9 @@ def describe_machine() -> dict[str, Any]:
         "kernelmark_format": FORMAT_VERSION,
         "python_version": platform.python_version(),
         **{f"{package}_version": _version(package) for package in ("numpy", "ml_dtypes", "torch")},
+        "math_variables": math_libraries.steering_variables(),
     }
+    math_libraries.add_to(context, math_libraries.loaded())
     return {key: value for key, value in context.items() if value is not None}
 
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from kernelmark.model.errors import Status, UsageError
+from kernelmark.report.explanation import Explanation
 from kernelmark.report.searches import Search, Winner
 from kernelmark.stats.intervals import Estimate
 
@@ -60,6 +61,13 @@ class Row(msgspec.Struct, kw_only=True):
     limit_fraction: float | None
     limit_fraction_low: float | None = None
     limit_fraction_high: float | None = None
+    limit_kind: str | UnsetType = UNSET
+    limit_note: str | UnsetType = UNSET
+    peak_bytes_per_second: float | UnsetType = UNSET
+    peak_flops_per_second: float | UnsetType = UNSET
+    peak_format: str | UnsetType = UNSET
+    peak_kernel: str | UnsetType = UNSET
+    explanation: Explanation | UnsetType = UNSET
     baseline: str | None = None
     speedup: float | None = None
     speedup_low: float | None = None

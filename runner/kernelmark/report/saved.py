@@ -13,7 +13,7 @@ from kernelmark.stats.intervals import Evidence, unpaired_speedup
 
 Titled = tuple[str, Report]
 
-_SOFTWARE = ("host_name", "library_build_type", "cpu_scaling_enabled")
+_SOFTWARE = ("host_name", "library_build_type", "cpu_scaling_enabled", "blas", "math_variables")
 _SOFTWARE_ENDINGS = ("_instruction_set", "_compiler", "_flags", "_driver", "_version")
 
 

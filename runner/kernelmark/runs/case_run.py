@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass, field, replace
 
-from kernelmark.backends.limit_calls import reads_and_writes
 from kernelmark.measure.kernel_contender import KernelContender
 from kernelmark.model.case import Case
 from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
-from kernelmark.model.kernel import Benchmark, UserFunction, UserSource
+from kernelmark.model.kernel import Benchmark, Native, Peer, UserFunction, UserSource
+from kernelmark.report.explanation import Explanation
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.outcome import Measurement, Repetition
 from kernelmark.system import machine
@@ -38,6 +38,7 @@ class CaseRun:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     last_call: Called | None = None
+    explanation: Explanation | None = None
     passes_set_tolerance: bool | None = None
     _is_in_place: bool = False
 
@@ -113,9 +114,24 @@ class CaseRun:
         return False
 
     def _bytes_moved(self) -> int:
-        reads, writes = map(sum, reads_and_writes(self.workers.group.op.signature))
+        signature = self.workers.group.op.signature
         prepared = self.last_call.bytes_read if self.last_call else 0
-        return min(reads, prepared or reads) + writes
+        return min(signature.bytes_read, prepared or signature.bytes_read) + signature.bytes_written
+
+    def _call_cost(self) -> float:
+        backend, is_on_host = self.workers.backend, self.last_call and self.last_call.is_on_host
+        is_python = is_on_host and isinstance(self.case.kernel.code, Peer | UserFunction)
+        return backend.python_call_seconds if is_python else backend.call_seconds
+
+    def note_math_libraries(self) -> None:
+        """Once in a run for each kernel, since looking takes some milliseconds."""
+        kernel, known = self.case.kernel, self.workers.pool.math_libraries
+        if (
+            not isinstance(kernel.code, Native)
+            and (key := kernel.place or kernel.name) not in known
+        ):
+            with contextlib.suppress(CaseFailed, Unavailable):
+                known[key] = self.contender.math_libraries()
 
     def measurement(self) -> Measurement:
         notes = [self.last_call.note] if self.last_call and self.last_call.note else []
@@ -137,4 +153,6 @@ class CaseRun:
             notes,
             warnings,
             passes_set_tolerance=self.passes_set_tolerance,
+            call_cost=self._call_cost(),
+            explanation=self.explanation,
         )

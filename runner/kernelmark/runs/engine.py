@@ -19,6 +19,7 @@ class Engine:
     earlier: Mapping[str, Case] = field(default_factory=dict)
     fail_above: float | None = None
     unbuilt: Mapping[Key, BuildFailed] = field(default_factory=dict)  # Python kernels.
+    explains: bool = False
 
     def earlier_cases(self, group: Group) -> list[Case]:
         return [self.earlier[case.name] for case in group.cases if case.name in self.earlier]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from kernelmark.measure.conditions import Conditions
 from kernelmark.measure.contender import Contender
-from kernelmark.measure.limits import Limit, limit_variants
+from kernelmark.measure.group_limits import GroupLimits
 from kernelmark.measure.pairs import Pair
 from kernelmark.measure.sampler import Sampler
 from kernelmark.model.case import Case, Group
@@ -91,9 +91,15 @@ class GroupRun:
                 new_data.time_on_new_data(self._all, workers)
             else:
                 self._warn([_NO_ROOM])
+        for run in passing(list(self._runs.values())):
+            run.note_math_libraries()
         verification.check_other_datasets(self._all, workers)
         self._warn(workers.warnings())
         verification.refuse_impossible_times(self._all, workers)
+        if self._engine.explains:
+            workers.fill()  # The data that was timed.
+            for run in passing(list(self._runs.values())):
+                run.explanation = run.contender.explain()
 
     def _warn(self, warnings: list[str]) -> None:
         for run in self._all:
@@ -153,10 +159,9 @@ class GroupRun:
 
         sampler = Sampler(settings, workers.backend, self._restart, on_progress)
         runs = passing(list(self._runs.values()))
-        teams = sorted({run.case.threads for run in runs})
-        limits = {threads: Limit(limit_variants(workers, threads), sampler) for threads in teams}
+        limits = GroupLimits(workers, sampler)
         for run in runs:
-            run.contender.limit_kernels = limits[run.case.threads].kernels
+            limits.add(run.contender, run.case.threads, run.case.kernel.rounding)
         with_baseline, with_earlier = self._pairs(runs)
         self._watch_users_kernels()
         for contender in (*(run.contender for run in runs), *(pair.old for pair in with_earlier)):
@@ -170,12 +175,10 @@ class GroupRun:
                 run.repetitions += [Repetition(run.contender.series)] * bool(
                     run.contender.series.calls
                 )
-            for threads, limit in limits.items():
-                team = [run for run in passing(runs) if run.case.threads == threads]
-                series = [run.contender.series for run in team]
-                fractions = limit.fractions([run.contender for run in team])
-                for run, own, fraction in zip(team, series, fractions, strict=True):
-                    run.repetitions.append(Repetition(own, fraction))
+            timed = passing(runs)
+            found = limits.fractions([run.contender for run in timed])
+            for run, fractions in zip(timed, found, strict=True):
+                run.repetitions.append(Repetition(run.contender.series, fractions))
         warnings = {on_host: conditions.warnings(on_host) for on_host in (False, True)}
         for run in runs:
             run.warnings = warnings[not run.last_call or run.last_call.is_on_host]

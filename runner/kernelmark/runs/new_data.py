@@ -70,8 +70,7 @@ def _add(run: CaseRun, gap: Estimate) -> None:
     for index, repetition in enumerate(run.repetitions):
         before = repetition.series.median().value
         repetition.series.add(gap)
-        share, fraction = before / (before + gap.value), repetition.limit_fraction
-        fraction = fraction and Estimate(*(end * share for end in fraction))
-        run.repetitions[index] = replace(repetition, limit_fraction=fraction)
+        share = before / (before + gap.value)
+        run.repetitions[index] = replace(repetition, fractions=repetition.fractions.times(share))
     times = f"{1 / share:.1f}" if share > 0.1 else f"{1 / share:,.0f}"
     run.notes.append(f"timed on new data, which takes {times} times as long as repeated data")

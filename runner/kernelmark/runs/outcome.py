@@ -8,10 +8,11 @@ from typing import Protocol
 
 from msgspec import UNSET
 
+from kernelmark.measure.group_limits import Fractions
 from kernelmark.model.case import Case
 from kernelmark.model.errors import BuildFailed, CaseFailed, Unavailable
+from kernelmark.report.explanation import Explanation
 from kernelmark.report.model import Failure, Skip
-from kernelmark.stats.intervals import Estimate
 from kernelmark.stats.series import Series
 from kernelmark.verify.judge import Accuracy
 
@@ -19,7 +20,7 @@ from kernelmark.verify.judge import Accuracy
 @dataclass(frozen=True)
 class Repetition:
     series: Series
-    limit_fraction: Estimate | None = None
+    fractions: Fractions = field(default_factory=Fractions)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Measurement:
     # What a Google Benchmark executable reports: items in a call, and its own counters.
     items: float = 0.0
     counters: dict[str, float] = field(default_factory=dict)
+    call_cost: float = 0.0  # About the least seconds that a call of such a kernel takes.
+    explanation: Explanation | None = None
     passes_set_tolerance: bool | None = None
 
     @property

@@ -34,6 +34,7 @@ class Request:
     fail_above: float | None = None
     old_executable: Path | None = None  # To compare with, where `suite_file` is an executable.
     aggregates_only: bool = False
+    explain: bool = False
     context: Mapping[str, str] = field(default_factory=dict)
     document: Node | None = None  # In the place of the file's content.
     evaluation: Evaluation | None = None  # Problems, in the place of a suite.

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from msgspec import UNSET
 
 from kernelmark.model.case import Case, Group
-from kernelmark.report.aggregates import aggregates, set_limit, set_speedup
+from kernelmark.report.aggregates import aggregates, set_speedup
 from kernelmark.report.model import NANOSECONDS_IN, Row
+from kernelmark.runs.limit_figures import add_limit
 from kernelmark.runs.outcome import Measurement
 from kernelmark.stats import series as stats
 from kernelmark.stats.intervals import Estimate, median, unpaired_speedup
@@ -106,10 +107,8 @@ class RowBuilder:
                 real_time_high=time.high * NANOSECONDS_IN["s"] if has_interval else None,
                 converged=series.has_converged(group.settings.precision),
                 limit_fraction=None,
+                explanation=measurement.explanation or UNSET,
             )
-            if fraction := repetition.limit_fraction:
-                # The limit kernels move the operation's bytes, and a set-up may leave fewer.
-                share = measurement.bytes_moved / group.op.signature.bytes_moved
-                set_limit(row, Estimate(*(share * end for end in fraction)))
+            add_limit(row, group, repetition.fractions, measurement.call_cost)
             rows.append(row)
         return rows

@@ -26,13 +26,14 @@ from kernelmark.runs.invalid import excuse_invalid
 from kernelmark.runs.outcome import Run
 from kernelmark.runs.plan import Plan, make_plan, name_filter
 from kernelmark.runs.precompiling import precompile
+from kernelmark.runs.profiling import add_profile_commands
 from kernelmark.runs.provenance import Provenance
 from kernelmark.runs.request import Request
 from kernelmark.runs.revision import Revision, Revisions, of_executable
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.runs.search.group_search import GroupSearch
 from kernelmark.runs.search.tuner import Tuner
-from kernelmark.system import scratch
+from kernelmark.system import math_libraries, scratch
 from kernelmark.worker.file_versions import is_users
 from kernelmark.worker.pool import Pool, libraries_for
 from kernelmark.worker.templates import Template
@@ -99,7 +100,9 @@ class SuiteRun:
             for template in templates:
                 template.wait_until_ready()
             earlier = revision.cases if revision else {}
-            engine = Engine(pool, builds, request.dry_run, earlier, request.fail_above, unbuilt)
+            engine = Engine(
+                pool, builds, request.dry_run, earlier, request.fail_above, unbuilt, request.explain
+            )
             against = self._comparison(engine, revision) if revision else None
             self._run_groups(groups, engine, against, provenance, observer)
             # A signal could yet cut the last save short.
@@ -257,6 +260,10 @@ class SuiteRun:
                 model = self._pool.inventory(group.backend, group.device).facts["model"]
                 rows = builder.rows(group, outcome.measurements, model)
                 rows = [row.placed(report.context) for row in rows] if self._is_spread else rows
+                if not self._request.document:
+                    add_profile_commands(rows, self._request.suite_file, self._request.overrides)
+                for libraries in self._pool.math_libraries.values():
+                    math_libraries.add_to(report.context, libraries)
                 report.benchmarks += provenance.record(group, rows, report)
                 report.failed += provenance.record(group, outcome.failed, report)
                 report.skipped += outcome.skipped

@@ -37,6 +37,8 @@ def survey() -> dict[str, dict[str, str]]:
             "kernelmark": context.get("library_version", ""),
             **{name: context[f"{name}_version"] for name in ("python", "numpy", "ml_dtypes")},
             "torch": context.get("torch_version") or f"missing: {interop.missing_library('torch')}",
+            "BLAS": context.get("blas", "none that is known"),
+            **context["math_variables"],
         },
     }
     with Pool() as pool:

@@ -7,7 +7,6 @@ import itertools
 import random
 from collections.abc import Callable, Sequence
 
-from kernelmark.backends.limit_calls import reads_and_writes
 from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
 from kernelmark.runs.case_run import CaseRun
 from kernelmark.stats.intervals import Estimate
@@ -150,7 +149,7 @@ def is_beyond(fraction: Estimate, most: float) -> bool:
 def refuse_impossible_times(runs: Sequence[CaseRun], workers: GroupWorkers) -> None:
     """Fails a user's kernel that is far faster than moving the bytes that it must move."""
     op, runs = workers.group.op, [run for run in passing(runs) if run.repetitions]
-    reads, writes = map(sum, reads_and_writes(op.signature))
+    reads, writes = op.signature.bytes_read, op.signature.bytes_written
     if not op.users_code and reads + writes >= _LEAST_BYTES:
         most = _MOST_OF_LIMIT
     elif writes >= _LEAST_BYTES and not op.signature.overwritten:
@@ -158,7 +157,7 @@ def refuse_impossible_times(runs: Sequence[CaseRun], workers: GroupWorkers) -> N
         most = 2 * _MOST_OF_LIMIT * (reads + writes) / writes
     else:
         return
-    fractions = {run: found for run in runs if (found := run.repetitions[0].limit_fraction)}
+    fractions = {run: found for run in runs if (found := run.repetitions[0].fractions.memory)}
     # Unless the reference itself only returns a view.
     if any(f.value > most / 2 for run, f in fractions.items() if run.case.kernel.is_reference):
         return

@@ -34,6 +34,9 @@ class Estimate(NamedTuple):
         """Half the interval, as a fraction of the value."""
         return (self.high - self.low) / 2 / self.value
 
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(*(end * factor for end in self))
+
 
 class Evidence(NamedTuple):
     speedup: Estimate

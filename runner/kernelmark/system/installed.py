@@ -35,6 +35,10 @@ def device_library(backend: str) -> Path:
     return _DATA / f"libkernelmark_{backend}.so"
 
 
+def counting_malloc() -> Path:
+    return _DATA / "libkernelmark_allocations.so"
+
+
 def runtime_folder(backend: str) -> str | None:
     """Where the back end's libraries were at build time, if they must come before the system's."""
     record = _DATA / f"{backend}-runtime.txt"

@@ -15,10 +15,12 @@ from kernelmark.views.sheets import label
 Tagged = tuple[str, Row]  # With the tag of its report.
 Curves = dict[str, list[tuple[float, float]]]
 
+_ALIKE = 1.25  # Rates within this factor are drawn as one.
+
 
 @dataclass(frozen=True)
 class Chart:
-    kind: Literal["size", "threads", "error"]
+    kind: Literal["roofline", "size", "threads", "error"]
     title: str
     curves: Curves
     limits: Curves
@@ -78,8 +80,41 @@ def _has_several_threads(rows: Sequence[Tagged]) -> bool:
     return len({row.threads for _, row in rows}) > 1
 
 
+def _roofline(rows: Sequence[Tagged]) -> Chart:
+    """The memory ceiling depends on which cache a case fits in, so its extremes are both drawn."""
+    curves: Curves = defaultdict(list)
+    peaks: dict[str, list[float]] = defaultdict(list)
+    for tag, row in rows:
+        speed = row.flops_per_second or 0.0
+        curves[_named(label(row), tag, row, False)].append((speed / _rate(row), speed))
+        peaks[_named(f"{row.peak_format} peak", tag, row, False)] += [
+            row.peak_flops_per_second or 0
+        ]
+    flats = {name: statistics.median(rates) for name, rates in peaks.items()}
+    rates = [row.peak_bytes_per_second or 0.0 for _, row in rows]
+    slopes = {"memory at its slowest": min(rates), "memory at its fastest": max(rates)}
+    if max(rates) < _ALIKE * min(rates):
+        slopes = {"memory": statistics.median(rates)}
+    xs = [x for points in curves.values() for x, _ in points]
+    xs += [flat / slope for flat in flats.values() for slope in slopes.values()]
+    left, right, top = min(xs) / 4, max(xs) * 4, max(flats.values())
+    limits = {
+        f"{name}, {units.flop_rate(flat)}": [(flat / max(slopes.values()), flat), (right, flat)]
+        for name, flat in flats.items()
+    }
+    for name, slope in slopes.items():
+        limits[f"{name}, {units.rate(slope)}"] = [(left, left * slope), (top / slope, top)]
+    first = rows[0][1]
+    title = f"{_title(first, {})}  {first.device_model or units.count(first.threads, 'thread')}"
+    return Chart("roofline", title, curves, limits)
+
+
 def charts_of(all_rows: Sequence[Tagged]) -> Iterator[Chart]:
     rows = [(tag, row) for tag, row in all_rows if _rate(row) > 0]
+    roofed = [
+        (t, row) for t, row in rows if row.peak_flops_per_second and row.peak_bytes_per_second
+    ]
+    yield from map(_roofline, _grouped(roofed, lambda row: (row.device_model, row.threads)))
     for group in _grouped(rows, lambda row: tuple(_but_sizes(row).items())):
         if len({tuple(row.shared_params.items()) for _, row in group}) > 1:
             by_size = _against(group, _bytes_moved, _has_several_threads(group))

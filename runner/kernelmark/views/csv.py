@@ -14,7 +14,10 @@ _GOOGLE_COLUMNS = (
     *("name", "iterations", "real_time", "cpu_time", "time_unit", "bytes_per_second"),
     *("items_per_second", "label", "error_occurred", "error_message"),
 )
-_LEFT_OUT = ("params", "counters", "defines", "family_index", "per_family_instance_index", "loaded")
+_LEFT_OUT = (
+    *("params", "counters", "defines", "family_index", "per_family_instance_index"),
+    *("loaded", "explanation"),
+)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 

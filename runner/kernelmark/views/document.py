@@ -9,6 +9,7 @@ from kernelmark.report.model import Comparison, Report, Row, sections_of
 from kernelmark.report.saved import compare_saved
 from kernelmark.views import sheets
 from kernelmark.views.changes import comparison_sheet
+from kernelmark.views.explanations import explanation_sheets
 from kernelmark.views.history import history_sheets
 from kernelmark.views.scores import score_sheets
 from kernelmark.views.searches import search_sheets
@@ -51,6 +52,7 @@ class Document:
             report = self.reports[0][1]
             for section in sections_of(report.headlines()):
                 yield sheets.section_sheet(section, self.time_unit, report.is_dry_run)
+                yield from explanation_sheets(section.rows)
             return
         rows = self.tagged_rows()
         tag_of = {id(row): tag for tag, row in rows}

@@ -15,6 +15,7 @@ from kernelmark.views.sheets import Sheet
 
 MOST_CHARTS = 24  # Of each kind.
 _KINDS = {
+    "roofline": "Roofline",
     "size": "Speed against size",
     "threads": "Scaling with threads",
     "error": "Error against speed",

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from kernelmark.report.model import Section
 from kernelmark.report.observer import Observer
+from kernelmark.views.explanations import explanation_sheets
 from kernelmark.views.sheets import section_sheet
 from kernelmark.views.terminal import plain, print_sheet, results_console
 
@@ -83,5 +84,7 @@ class LiveView(ProgressView):
 
     def finished(self, section: Section) -> None:
         self._hide_bar()
-        print_sheet(self._results, section_sheet(section, self._time_unit, self._is_dry_run))
-        self._results.print()
+        results = section_sheet(section, self._time_unit, self._is_dry_run)
+        for sheet in (results, *explanation_sheets(section.rows)):
+            print_sheet(self._results, sheet)
+            self._results.print()

@@ -40,7 +40,12 @@ def _rate_axis(axis: matplotlib.axis.Axis) -> None:
 
 def _frame(axes: Axes, chart: Chart) -> None:
     xs = sorted({x for points in chart.curves.values() for x, _ in points})
-    if chart.kind == "error":
+    if chart.kind == "roofline":
+        axes.set(xscale="log", yscale="log", xlabel="FLOPs for each byte", ylabel="FLOPs a second")
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+        axes.yaxis.set_major_formatter(ticker.EngFormatter("FLOP/s"))
+        axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+    elif chart.kind == "error":
         errors = [error for ((_, error),) in chart.curves.values()]
         # Logarithmic, but with a place for the exact.
         least = 10.0 ** math.floor(math.log10(min(filter(None, errors), default=1e-8)))
@@ -71,7 +76,7 @@ def _draw(chart: Chart) -> Figure:
     handles: list[Line2D] = []
     for number, points in enumerate(chart.curves.values()):
         marker = _MARKERS[(number + number // 10) % len(_MARKERS)]
-        line = "" if chart.kind == "error" else "-"
+        line = "" if chart.kind in ("error", "roofline") else "-"
         handles += axes.plot(*zip(*points, strict=True), linestyle=line, marker=marker, ms=4.5)
     for points, dashes in zip(chart.limits.values(), itertools.cycle(_DASHES)):
         if chart.kind == "error":

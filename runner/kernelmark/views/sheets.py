@@ -11,7 +11,9 @@ from msgspec import UnsetType
 
 from kernelmark.report.model import Change, Failure, Report, Row, Section, Skip
 from kernelmark.stats.intervals import Estimate
+from kernelmark.system.math_libraries import FORCING_VARIABLES
 from kernelmark.views import units
+from kernelmark.views.limits import LimitLegend
 
 Tone = Literal["", "good", "doubtful", "bad", "failed"]
 
@@ -76,6 +78,7 @@ class _Marks:
         self._common_note = _common(row.label for row in rows)
         self._used: set[str] = set()
         self._notes: dict[str, int] = {}
+        self.limits = LimitLegend(rows)
 
     def mark(self, sign: str, applies: object = True) -> str:
         self._used.add(sign := sign if applies else "")
@@ -91,18 +94,21 @@ class _Marks:
         notes = [f"[{number}] {note}" for note, number in self._notes.items()]
         if self._common_note:
             notes.append(f"every row: {self._common_note}")
-        return signs + notes
+        return signs + notes + self.limits.lines()
 
 
-def _figures(row: Row, marks: _Marks, unit: str | None) -> list[Cell]:
-    spread = rate = limit = speedup = Cell()
+def _figures(row: Row, sheet: Sheet, marks: _Marks, unit: str | None) -> list[Cell]:
+    spread = rate = flop_rate = speedup = Cell()
     if row.real_time_low is not None:
         doubt = row.time.uncertainty
         spread = Cell(marks.mark("~", not row.converged) + units.percent(doubt), doubt)
     if row.bytes_per_second:
         rate = Cell(units.rate(row.bytes_per_second), row.bytes_per_second)
+    if row.flops_per_second:
+        flop_rate = Cell(units.flop_rate(row.flops_per_second), row.flops_per_second)
+    limit = Cell(marks.limits.mark(row))
     if (fraction := row.limit_fraction) is not None:
-        limit = Cell(units.percent(fraction), fraction, fraction)
+        limit = Cell(limit.text + units.percent(fraction), fraction, fraction)
     error = Cell("unverified")
     if (relative := row.relative_error) is not None:
         error = Cell(marks.mark("!", row.inaccurate) + units.error(relative), relative)
@@ -111,7 +117,9 @@ def _figures(row: Row, marks: _Marks, unit: str | None) -> list[Cell]:
     elif estimate := speedup_of(row):
         sign = marks.mark(_VERDICT_MARKS.get(row.verdict or "", ""))
         speedup = Cell(sign + units.factor(estimate.value), estimate.value, speedup=estimate)
-    return [time_cell(row.real_time, unit), spread, rate, limit, error, speedup]
+    figures = {"Time": time_cell(row.real_time, unit), "+/-": spread, "Bytes/s": rate}
+    figures |= {"FLOP/s": flop_rate, "Limit": limit, "Error": error, "Speed-up": speedup}
+    return [figures[heading] for heading in sheet.headings if heading in figures]
 
 
 def _sheet_for(section: Section, headings: Sequence[str]) -> Sheet:
@@ -122,8 +130,9 @@ def _sheet_for(section: Section, headings: Sequence[str]) -> Sheet:
     if cache := _common(row.cache for row in rows):
         place += f", {cache} cache"
     subtitle = "  ".join(filter(None, (units.params(section.params), place and f"({place})")))
-    has_speedups = any(row.speedup for row in rows)
-    columns = (*headings, "Time", "+/-", "Bytes/s", "Limit", "Error", *["Speed-up"] * has_speedups)
+    flops = ["FLOP/s"] * any(row.flops_per_second for row in rows)
+    speedups = ["Speed-up"] * any(row.speedup for row in rows)
+    columns = (*headings, "Time", "+/-", "Bytes/s", *flops, "Limit", "Error", *speedups)
     return Sheet(section.suite or "Google Benchmark", subtitle, columns)
 
 
@@ -161,8 +170,8 @@ def section_sheet(section: Section, unit: str | None = None, is_dry_run: bool = 
     fastest = None if is_dry_run else _fastest(rows)
     for row in rows:
         name = Cell(label(row) + marks.mark("*", row is fastest) + marks.note(row))
-        cells = [name, Cell(str(row.threads), row.threads), *_figures(row, marks, unit)]
-        sheet.lines.append(Line(cells[: len(sheet.headings)], _tone(row, row is fastest)))
+        cells = [name, Cell(str(row.threads), row.threads), *_figures(row, sheet, marks, unit)]
+        sheet.lines.append(Line(cells, _tone(row, row is fastest)))
     for failure in section.failed:
         cells = [Cell(label(failure)), Cell(str(failure.threads)), Cell(failure.status.upper())]
         sheet.lines.append(Line(cells, "failed"))
@@ -187,8 +196,8 @@ def side_by_side_sheet(section: Section, tags: Sequence[str], unit: str | None) 
         by_case.setdefault(row.run_name, []).append((tag, row))
     for tag, row in (entry for entries in by_case.values() for entry in entries):
         cells = [Cell(label(row) + marks.note(row)), Cell(str(row.threads), row.threads), Cell(tag)]
-        cells += _figures(row, marks, unit)
-        sheet.lines.append(Line(cells[: len(sheet.headings)], _tone(row, False)))
+        cells += _figures(row, sheet, marks, unit)
+        sheet.lines.append(Line(cells, _tone(row, False)))
     sheet.legend = marks.legend()
     warnings = (
         f"Warning: in {t}, {w}" for t, r in zip(tags, section.rows, strict=True) for w in r.warnings
@@ -217,6 +226,13 @@ def _origin(report: Report) -> str:
     return ", ".join(str(part) for part in (*parts, "dry run" * report.is_dry_run) if part)
 
 
+def _forced_libraries(report: Report) -> Iterator[tuple[str, Tone]]:
+    variables = report.context.get("math_variables")
+    if isinstance(variables, dict) and any(row.loaded for row in report.benchmarks):
+        for name in filter(variables.get, FORCING_VARIABLES):
+            yield f"Note: {name}={variables[name]} overrules a library's own choice of code", ""
+
+
 def summary_sheet(title: str, report: Report, has_causes: bool = True) -> Sheet:
     """What did not pass, and the tally. Causes may have been shown already."""
     sheet = Sheet(title, _origin(report), remarks=list(_skip_remarks(report.skipped)))
@@ -225,6 +241,7 @@ def summary_sheet(title: str, report: Report, has_causes: bool = True) -> Sheet:
         sheet.remarks.append(
             (f"{fit.name} takes {fit.real_coefficient:.3g} ns x {fit.big_o}{error}", "")
         )
+    sheet.remarks += _forced_libraries(report)
     if stale := {r.case_name: r.kernel for r in report.results() if r.out_of_date}:
         text = (
             f"Out of date: {units.count(len(stale), 'case')} of "

@@ -25,6 +25,10 @@ def rate(bytes_per_second: float) -> str:
     return _scaled(bytes_per_second, ("B/s", "kB/s", "MB/s", "GB/s", "TB/s"))
 
 
+def flop_rate(flops_per_second: float) -> str:
+    return _scaled(flops_per_second, [f"{prefix}FLOP/s" for prefix in ("", *"kMGTP")])
+
+
 def percent(fraction: float) -> str:
     return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
 

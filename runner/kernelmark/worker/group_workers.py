@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from kernelmark.backends.arithmetic import Loop
 from kernelmark.backends.base import Inventory
 from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.case import Case, Group
@@ -25,6 +26,8 @@ Result = TypeVar("Result")
 
 # The timeout is a kernel's. A built-in reference is ours, and gets what a very large case needs.
 _BUILT_IN_REFERENCE_SECONDS = 3600.0
+# The generation in which calls are looked into, and not timed.
+EXPLAINING = -1
 
 
 class ReferenceFailed(Exception):
@@ -193,8 +196,9 @@ class GroupWorkers:
     def _new_worker(self, home: Home, generation: int) -> Worker[KernelServer]:
         if (home, generation) == (Home(), 0):
             return self.pool.built_in_worker(self.group.backend, self._device)
+        counts_allocations = generation == EXPLAINING and self.group.backend == "cpu"
         return self.pool.new_worker(
-            self.group.backend, self._device, home.libraries, home.isolation
+            self.group.backend, self._device, home.libraries, home.isolation, counts_allocations
         )
 
     def worker(self, home: Home, generation: int) -> Worker[KernelServer]:
@@ -212,6 +216,11 @@ class GroupWorkers:
         ended = [self._workers.pop(key) for key in keys]
         self._up_to_date.difference_update(ended)
         close_all(ended)
+
+    def arithmetic_loops(self) -> list[Loop]:
+        with contextlib.suppress(CaseFailed, Unavailable):
+            return self.worker(Home(), 0).call(SET_UP_SECONDS, KernelServer.arithmetic_loops)
+        return []
 
     def hazards(self) -> list[str]:
         if self.group.backend != "cpu":

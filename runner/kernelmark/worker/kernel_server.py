@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from kernelmark import _core
 from kernelmark.backends import interop, limit_calls
+from kernelmark.backends.arithmetic import ArithmeticKernel, Loop
 from kernelmark.backends.base import Backend, Inventory
 from kernelmark.backends.buffers import Buffers, Ring, spare_inputs
 from kernelmark.backends.cpu import thread_pools
@@ -24,8 +25,10 @@ from kernelmark.model.case import OperationSpec
 from kernelmark.model.checkout import Checkout
 from kernelmark.model.errors import Mismatch
 from kernelmark.model.kernel import Native, UserFunction
+from kernelmark.model.signature import Signature
 from kernelmark.ops.reference import describing
-from kernelmark.system import machine
+from kernelmark.report.explanation import Explanation
+from kernelmark.system import machine, math_libraries
 from kernelmark.verify import guards
 from kernelmark.worker import file_versions, jit, loading, redirect, user_code
 from kernelmark.worker.serving import Server
@@ -83,6 +86,12 @@ class KernelServer(Server):
 
     def hazards(self) -> list[str]:
         return self._backend.hazards()
+
+    def arithmetic_loops(self) -> list[Loop]:
+        return self._backend.arithmetic_loops()
+
+    def math_libraries(self) -> dict[str, list[str]]:
+        return math_libraries.loaded()
 
     def attach(self, op: OperationSpec, ring: Ring, handles: Mapping[str, Any]) -> None:
         self._op, self._buffers = op, Buffers(op.signature, ring, self._backend, handles)
@@ -149,6 +158,12 @@ class KernelServer(Server):
     def unload(self, key: int) -> None:
         for loaded in (self._timers, self._used, self._last_results):
             loaded.pop(key, None)
+
+    def load_arithmetic(self, key: int, kernel: ArithmeticKernel, threads: int) -> None:
+        backend = self._backend
+        self._used[key] = Buffers(Signature(), Ring("hot", 1, 0, backend.alignment), backend)
+        entry = kernel.entry(backend.arithmetic_loops(), threads)
+        self._timers[key] = backend.timer(entry, self._used[key], threads)
 
     def load_limit(self, key: int, code: Native, threads: int) -> None:
         backend = self._backend
@@ -223,6 +238,10 @@ class KernelServer(Server):
                 buffers.copy_inputs_from(usual)
                 timer.use_new_data()
                 self._backend.wait()
+
+    def explain(self, key: int, seconds: float) -> Explanation:
+        self._timers[key].call()
+        return self._timers[key].explain(seconds)
 
     def take_turn(self, key: int, calls: int, slot: int, is_watched: bool) -> tuple[Sample, int]:
         """Times calls from `slot` on, and also gives the slot for the next turn."""

@@ -34,14 +34,17 @@ Result = TypeVar("Result")
 SET_UP_SECONDS = 120.0
 
 
+def _put_first(variables: dict[str, str], name: str, entry: str) -> None:
+    variables[name] = os.pathsep.join(filter(None, (entry, (os.environ | variables).get(name))))
+
+
 def variables_for(
     backend: str, device: int | None, checkout: Checkout | None = None
 ) -> dict[str, str]:
     """What a worker for this device needs beyond the usual environment."""
     variables = BACKENDS[backend].environment(device) | (checkout.variables if checkout else {})
     if folder := installed.runtime_folder(backend):
-        folders = filter(None, (folder, (os.environ | variables).get("LD_LIBRARY_PATH")))
-        variables["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
+        _put_first(variables, "LD_LIBRARY_PATH", folder)
     return variables
 
 
@@ -73,6 +76,8 @@ class Pool:
         self._judges: dict[tuple[str, int | None, object], Worker[JudgeServer]] = {}
         self._inventories: dict[tuple[str, int | None], Inventory] = {}
         self._device_names: dict[str, tuple[str, ...]] = {}
+        # The BLAS and its kin that each kernel's process had loaded, by where the kernel is.
+        self.math_libraries: dict[object, dict[str, list[str]]] = {}
 
     def __enter__(self) -> Pool:
         return self
@@ -103,9 +108,15 @@ class Pool:
         device: int | None,
         libraries: Sequence[str],
         isolation: Isolation | None,
+        counts_allocations: bool = False,
     ) -> Worker[KernelServer]:
         server, owner = KernelServer(backend, device, isolation), isolation and isolation.owner
         variables = variables_for(backend, device, isolation.checkout if isolation else None)
+        if counts_allocations:
+            # By its bare name, since LD_PRELOAD takes a space in a path for a separator.
+            library = installed.counting_malloc()
+            _put_first(variables, "LD_LIBRARY_PATH", str(library.parent))
+            _put_first(variables, "LD_PRELOAD", library.name)
         return Worker(server, self.shared, variables, _with_own(backend, libraries), owner)
 
     def built_in_worker(self, backend: str, device: int | None) -> Worker[KernelServer]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
+import math
 import os
 import resource
 import sys
@@ -11,15 +13,17 @@ import sys
 import xxhash
 
 from kernelmark import _core
+from kernelmark.backends.arithmetic import Loop
 from kernelmark.backends.base import Backend, Inventory
 from kernelmark.backends.buffers import Buffers
-from kernelmark.backends.cpu import thread_pools
+from kernelmark.backends.cpu import counting, thread_pools
 from kernelmark.backends.loops import Entry, bind
 from kernelmark.backends.memory import Block
 from kernelmark.backends.python_loop import PythonEntry
 from kernelmark.backends.timer import Sample, Timer, lead_in
 from kernelmark.model.formats import Array
 from kernelmark.ops.compute import Compute
+from kernelmark.report.explanation import Explanation
 from kernelmark.system import machine
 
 _HASHED_AT_ONCE = 16 << 20
@@ -35,6 +39,9 @@ class CpuBackend(Backend):
     shortest_slice = 1e-4
     usual_slice = 1e-3
     usual_bytes_per_second = 1e10
+    call_seconds = 1e-8
+    python_call_seconds = 1e-6
+    product_libraries = ("numpy", "torch")
 
     def __init__(self) -> None:
         self._current: CpuTimer | None = None
@@ -78,6 +85,9 @@ class CpuBackend(Backend):
 
     def timer(self, entry: Entry, buffers: Buffers, threads: int) -> Timer:
         return CpuTimer(self, entry, buffers, threads)
+
+    def arithmetic_loops(self) -> list[Loop]:
+        return list(map(Loop._make, _core.ARITHMETIC_LOOPS))
 
     def confine(self, threads: int) -> None:
         os.sched_setaffinity(0, machine.cpus()[:threads])
@@ -141,6 +151,22 @@ class CpuTimer(Timer):
             if _page_faults() - faults < _FEW_FAULTS or not (self._retries and self.is_python):
                 return sample
             self._retries -= 1
+
+    def explain(self, seconds: float) -> Explanation:
+        buffers, calls = self._buffers, 1
+        # These also bind every slot, and fill the kernel's own caches and pools.
+        self.measure(buffers.ring.slots)
+        if not buffers.signature.overwritten:
+            calls = math.ceil(min(seconds / 4, 0.02) / max(self._call_seconds, 1e-9))
+        with contextlib.ExitStack() as stack:
+            counts, runs, deadline = counting.Counts(stack), 0, _core.now() + seconds
+            while not runs or _core.now() < deadline:
+                buffers.refresh()
+                counts.add(
+                    functools.partial(self._loop.run, runs * calls % buffers.ring.slots, calls)
+                )
+                runs += 1
+        return counts.for_each_of(runs * calls)
 
     def _advance(self, calls: int) -> Sample:
         buffers, parts, left = self._buffers, [], calls

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelmark.backends.arithmetic import Loop
 from kernelmark.backends.base import Backend, Inventory
 from kernelmark.backends.buffers import COLD_CACHE_MULTIPLE, Buffers
 from kernelmark.backends.gpu.fingerprint import fingerprint
@@ -40,6 +41,8 @@ class CudaBackend(Backend):
     is_judged_on_host = False
     libraries = ("cupy",)
     process_bytes = 768 << 20  # A context, and the bytes that sweep the cache.
+    call_seconds = 3e-6
+    product_libraries = ("torch.cuda", "cupy")
 
     def __init__(self) -> None:
         try:
@@ -117,6 +120,9 @@ class CudaBackend(Backend):
 
     def timer(self, entry: Entry, buffers: Buffers, threads: int) -> Timer:
         return GraphTimer(self, entry, buffers)
+
+    def arithmetic_loops(self) -> list[Loop]:
+        return list(map(Loop._make, self.module.arithmetic_loops()))
 
     @functools.cached_property
     def _sweep_buffer(self) -> Array:

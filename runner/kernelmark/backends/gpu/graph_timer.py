@@ -8,14 +8,17 @@ import sys
 from collections.abc import Iterator
 from typing import Any, Protocol
 
+import msgspec
 import numpy as np
 
 from kernelmark import _core
 from kernelmark.backends.buffers import Buffers
+from kernelmark.backends.gpu import temporaries
 from kernelmark.backends.loops import Entry, bind
 from kernelmark.backends.python_loop import PythonEntry, PythonLoop
 from kernelmark.backends.timer import Sample, Timer
 from kernelmark.ops import libraries
+from kernelmark.report.explanation import Explanation, Launch
 
 MOST_CALLS = 2048
 _UNWRITTEN = 0x5A
@@ -164,6 +167,33 @@ class GraphTimer(Timer):
             self._capture(1)
         self._backend.evict_cache(_DEFAULT_STREAM)
         return self.replay()
+
+    def explain(self, seconds: float) -> Explanation:
+        backend, slot = self._backend, self._buffers.checked_slot
+        self.measure(1)
+        self._buffers.refresh()
+        self._loop.take_results()
+        # A profiler that starts only when asked sees this call, and no other.
+        backend.wait()
+        backend.cupy.cuda.runtime.profilerStart()
+        peak = temporaries.peak_bytes(backend.cupy, lambda: self._time_on_host(slot, 1))
+        backend.cupy.cuda.runtime.profilerStop()
+        if not self._graph or not hasattr(backend.module, "describe_launches"):
+            reason = "only CUDA's are read" if self._graph else "the call cannot be captured"
+            return Explanation(peak_temporary_bytes=peak, notes=[f"no list of launches: {reason}"])
+
+        def capture() -> None:
+            with self._on_capture_stream():
+                self._captured_loop.run(slot, 1)
+
+        def prepare() -> None:
+            self._buffers.refresh()
+            if self._buffers.ring.cache == "cold":
+                backend.evict_cache(_DEFAULT_STREAM)
+
+        launches, own = backend.module.describe_launches(self._capture_stream.ptr, capture, prepare)
+        found = msgspec.convert(launches, list[Launch])
+        return Explanation(launches=found, peak_temporary_bytes=peak + own)
 
     def _poison_results(self) -> None:
         """Those that the graph returns, as the outputs' buffers have been. Inputs are spared."""
