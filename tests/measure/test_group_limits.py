@@ -100,7 +100,7 @@ def test_each_fraction_is_the_limits_time_for_the_work_over_the_kernels(monkeypa
     ("loops", "reason"),
     [
         ([Loop("fp32", "FMA", -1, 1)], "fp32 limit (FMA) failed: RuntimeError: no kernel image"),
-        ([Loop("fp32", "", 0, 0)], "no fp32 limit kernel"),
+        ([Loop("fp32", "narrower", 1e-4, 1), Loop("fp32", "", 0, 0)], "no fp32 limit kernel"),
         ([], "no fp32 limit kernel"),
     ],
 )

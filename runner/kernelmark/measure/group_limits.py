@@ -70,7 +70,8 @@ def _arithmetic_kernels(workers: GroupWorkers, format: str) -> list[ArithmeticKe
         return list(loops)
     products = (LibraryProduct(format, arrays) for arrays in workers.backend.product_libraries)
     usable = [p for p in products if p.is_supported and not interop.missing_library(p.arrays)]
-    return [*(loop for loop in loops if loop.address), *usable[:1]]
+    # The loops alone would give too low a limit, but may yet beat the library.
+    return [*(loop for loop in loops if loop.address), usable[0]] if usable else []
 
 
 class _ArithmeticLimit(Limit):

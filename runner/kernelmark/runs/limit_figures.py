@@ -11,9 +11,6 @@ from kernelmark.model.case import Group
 from kernelmark.report.aggregates import MOST_OF_LIMIT, set_limit
 from kernelmark.report.model import NANOSECONDS_IN, Row
 
-# A call of up to so many times the least cost of one may be all overhead, as in a library's checks.
-_OVERHEADS = 20
-
 _UNCOUNTED = "its arithmetic is not counted, and may be what holds it back; give `flops` to tell"
 _PAST_THE_PEAK = (
     "it is past the peak, so it does fewer FLOPs than are counted, or does them in a narrower "
@@ -21,11 +18,17 @@ _PAST_THE_PEAK = (
 )
 
 
+def _is_overhead(seconds: float, limit_seconds: float, call_cost: float) -> bool:
+    """A call may cost several times the least, but a long one is slow for some other reason."""
+    is_tiny = limit_seconds < call_cost / 10
+    return limit_seconds < call_cost and seconds < (20 if is_tiny else 4) * call_cost
+
+
 def _notes(row: Row, group: Group, fractions: Fractions, call_cost: float) -> Iterator[str]:
     seconds, fraction = row.real_time / NANOSECONDS_IN["s"], row.limit_fraction or 0.0
-    if fraction * seconds < call_cost and seconds < _OVERHEADS * call_cost:
+    if _is_overhead(seconds, fraction * seconds, call_cost):
         step = "call" if group.backend == "cpu" else "launch"
-        yield f"the case is too small to reach it, so the cost of a {step} bounds the time"
+        yield f"the case is so small that the cost of a {step} bounds its time"
     elif group.op.signature.flops is None and group.op.users_code:
         yield _UNCOUNTED
     if row.limit_kind == "compute":
