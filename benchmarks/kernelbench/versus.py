@@ -8,6 +8,7 @@ problem before they are timed. Exits with 1 if a target is missed. The harness n
 """
 
 import argparse
+import functools
 import importlib
 import importlib.util
 import multiprocessing
@@ -66,9 +67,14 @@ def by_harness(path: Path) -> float:
     return seconds
 
 
+@functools.cache
+def sizes_for(path: Path, device: str) -> dict[str, str]:
+    return {name: str(size) for name, size in small_sizes(path).items()} if device == "cpu" else {}
+
+
 def by_kernelmark(path: Path, device: str, candidates: int = 1) -> float:
     texts = {f"copy{n}": f"{as_candidate(path)}# {n}\n" for n in range(candidates)}
-    sizes = {name: str(size) for name, size in small_sizes(path).items()} if device == "cpu" else {}
+    sizes = sizes_for(path, device)
     start = time.monotonic()
     result = kernelmark.evaluate(path, texts, device=device, set=sizes)
     seconds = time.monotonic() - start
@@ -89,6 +95,8 @@ def main() -> int:
     if not (chosen and harnesses):
         parser.error(f"{options.checkout} lacks those problems, or kernelbench/eval.py")
 
+    for path in chosen.values():
+        sizes_for(path, options.device)
     by_kernelmark(SMALL, options.device)
     ours = {}
     for name, path in chosen.items():

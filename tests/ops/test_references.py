@@ -350,6 +350,11 @@ class Net(torch.nn.Module):
     def forward(self, x): return self.linear(x).relu()
 class Same(Net):
     def forward(self, x): return torch.addmm(self.linear.bias, x, self.linear.weight.T).clamp(min=0)
+class WithSpares(Net):
+    def __init__(self, dim):
+        super().__init__(dim)
+        self.unused, self.table = torch.nn.Linear(9, 9), torch.nn.Embedding(99, 3 * dim)
+    def forward(self, x): return self.linear(x) + self.table(x.new_zeros(1, dtype=int))
 class NoBias(Net):
     def forward(self, x): return (x @ self.linear.weight.T).relu()
 
@@ -389,6 +394,15 @@ def test_a_backward_pass_alone(project, arrays):
 def test_modules_get_the_same_weights(project, arrays):
     found = run_torch(project, arrays, "Net", {"x": "fp32[rows, dim]"}, ["Same", "NoBias"])
     assert found == {"reference": "accurate", "Same": "accurate", "NoBias": "wrong"}
+
+
+@needs_torch
+@pytest.mark.parametrize("arrays", TORCHES)
+def test_the_weights_that_a_module_reads_count_as_bytes(project, arrays):
+    row = run(project, "WithSpares", {"x": "fp32[2, dim]"}, code=TORCH, arrays=arrays)["reference"]
+    dim = row["params"]["dim"]
+    elements = 2 * dim + 3 * dim * (dim + 1) + 2 * 3 * dim
+    assert row["bytes_per_second"] * row["real_time"] / 1e9 == pytest.approx(4 * elements)
 
 
 @needs_torch

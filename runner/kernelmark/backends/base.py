@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -103,6 +103,9 @@ class Backend(Memory):
 
     def confine(self, threads: int) -> None:
         """For good, before a user's kernel is loaded: its thread pools size themselves by this."""
+
+    def make_room(self, timers: Iterable[Timer], is_judged_next: bool) -> None:
+        """If the device is nearly full, gives back what this process's calls have taken."""
 
     def hazards(self) -> list[str]:
         """What is undermining the device's times at this moment, each with its remedy."""

@@ -1,8 +1,12 @@
 """How the limit kernels, which only move bytes, are told what to move."""
 
+from dataclasses import replace
+
 from kernelmark import _core
 from kernelmark.backends.buffers import Buffers
 from kernelmark.model.signature import Signature, Tensor
+
+_WEIGHTS = "the weights"  # No argument can have this name.
 
 
 def _reads_and_writes(signature: Signature) -> tuple[list[int], list[int]]:
@@ -15,7 +19,8 @@ def _reads_and_writes(signature: Signature) -> tuple[list[int], list[int]]:
 
 def stand_in(signature: Signature) -> Signature | None:
     """For more arrays than a km_call has slots: the same bytes, as one input and one output."""
-    if len(signature.inputs) <= _core.MAX_INPUTS and len(signature.outputs) <= _core.MAX_OUTPUTS:
+    inputs = len(signature.inputs) + bool(signature.weight_bytes)
+    if inputs <= _core.MAX_INPUTS and len(signature.outputs) <= _core.MAX_OUTPUTS:
         return None
     read, written = signature.bytes_read, signature.bytes_written
     arrays = {"x": Tensor("uint8", read)}, {"out": Tensor("uint8", written)}
@@ -23,13 +28,21 @@ def stand_in(signature: Signature) -> Signature | None:
 
 
 def buffers_for(shared: Buffers) -> Buffers:
-    if not (signature := stand_in(shared.signature)):
+    if signature := stand_in(shared.signature):
+        buffers = Buffers(signature, shared.ring, shared.memory)
+        own = [*buffers.inputs.values(), *buffers.outputs.values()]
+    elif size := (signature := shared.signature).weight_bytes:
+        inputs = {**signature.inputs, _WEIGHTS: Tensor("uint8", size)}
+        traffic = {**signature.traffic, _WEIGHTS: size}
+        signature = replace(signature, inputs=inputs, traffic=traffic, weight_bytes=0)
+        buffers = shared.with_constant(signature, _WEIGHTS)
+        own = [buffers.inputs[_WEIGHTS]]
+    else:
         return shared
-    own = Buffers(signature, shared.ring, shared.memory)
-    for buffer in (*own.inputs.values(), *own.outputs.values()):
+    for buffer in own:
         # Untouched pages would all be the one page of zeros.
         buffer.arena[...] = 0xA5
-    return own
+    return buffers
 
 
 def sizes(signature: Signature) -> tuple[int, ...]:

@@ -45,5 +45,8 @@ class Timer(ABC):
         """Looks into calls that last about that long in all."""
         return Explanation(notes=["this back end cannot look into a call"])
 
+    def drop_results(self) -> None:  # noqa: B027
+        """And all else that relies on the memory that its calls have taken."""
+
     def use_new_data(self) -> None:  # noqa: B027
         """The buffers have been filled again, so what was prepared from them is stale."""

@@ -11,7 +11,7 @@ from kernelmark.model.errors import Unavailable
 from kernelmark.model.formats import Array
 from kernelmark.model.signature import Tensor
 
-_MUCH_BYTES = 2 << 30
+MUCH_BYTES = 2 << 30
 
 
 def library_of(value: object) -> str | None:
@@ -86,8 +86,8 @@ def give_back_spare_memory(xp: Any) -> None:
     """What CuPy and torch keep of the GPU's for reuse, if it is much. Other processes lack it."""
     if xp is np:
         return
-    if (pool := xp.get_default_memory_pool()).free_bytes() > _MUCH_BYTES:
+    if (pool := xp.get_default_memory_pool()).free_bytes() > MUCH_BYTES:
         pool.free_all_blocks()
     torch = sys.modules.get("torch")
-    if torch and torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _MUCH_BYTES:
+    if torch and torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > MUCH_BYTES:
         torch.cuda.empty_cache()

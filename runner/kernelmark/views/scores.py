@@ -25,7 +25,7 @@ def score_sheets(report: Report) -> list[Sheet]:
     tally("Built", scores.built)
     tally("Right", scores.right)
     if not report.is_dry_run:
-        tally("Right and surely faster", scores.faster)
+        tally("Right and clearly faster", scores.faster)
     others = {
         "Inaccurate": scores.inaccurate,
         "Unverified": scores.unverified,

@@ -186,7 +186,11 @@ class KernelServer(Server):
             file_versions.check_libraries()
         if self._isolation and poison is not None:
             self._last_results[key] = self._buffers.fingerprint_outputs()
+        self._make_room(is_judged_next=True)
         return called
+
+    def _make_room(self, is_judged_next: bool) -> None:
+        self._backend.make_room(self._timers.values(), is_judged_next)
 
     def _called(self, timer: Timer, sample: Sample) -> Called:
         self.show_data()
@@ -206,6 +210,7 @@ class KernelServer(Server):
                 buffers.fingerprint_outputs(),
             )
             if judged != self._last_results[key] or _core.now() > deadline:
+                self._make_room(is_judged_next=True)
                 return called
 
     def call_on_new_data(
@@ -238,6 +243,7 @@ class KernelServer(Server):
                 buffers.copy_inputs_from(usual)
                 timer.use_new_data()
                 self._backend.wait()
+                self._make_room(is_judged_next=True)
 
     def explain(self, key: int, seconds: float) -> Explanation:
         self._timers[key].call()
@@ -248,6 +254,7 @@ class KernelServer(Server):
         used = self._used[key]
         used.next_slot = slot % used.ring.slots
         sample = self._timers[key].measure(calls)
+        self._make_room(is_judged_next=False)
         if is_watched:
             self.show_data()
             if damage := guards.find_damage(self._buffers, self._inputs_fingerprint):

@@ -6,6 +6,7 @@ import functools
 import importlib
 import importlib.util
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from kernelmark.backends.timer import Timer
 from kernelmark.model import dtypes
 from kernelmark.model.errors import Unavailable
 from kernelmark.model.formats import Array
+from kernelmark.ops import libraries
 from kernelmark.ops.compute import Compute
 from kernelmark.system.installed import GPU_NOT_BUILT
 
@@ -149,6 +151,17 @@ class CudaBackend(Backend):
 
     def wait(self) -> None:
         self.module.synchronize()
+
+    def make_room(self, timers: Iterable[Timer], is_judged_next: bool) -> None:
+        torch = sys.modules.get("torch")
+        if not torch or (held := torch.cuda.memory_reserved()) < libraries.MUCH_BYTES:
+            return
+        free, total = self.cupy.cuda.runtime.memGetInfo()
+        # The next kernel is likely to need as much as this one, and the judge several times that.
+        if free < (total // 2 if is_judged_next else 3 * held // 2):
+            for timer in timers:
+                timer.drop_results()
+            torch.cuda.empty_cache()
 
     def release_memory(self) -> None:
         while self._attached:

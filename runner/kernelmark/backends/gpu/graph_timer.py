@@ -46,6 +46,7 @@ class GraphTimer(Timer):
         # The default stream cannot be captured. CuPy and torch reuse freed memory only on the
         # stream that freed it, so nothing else is given the temporaries that this graph uses.
         self._capture_stream = backend.cupy.cuda.Stream(non_blocking=True)
+        self._has_extension = False
         self._scratch = backend.cupy.zeros(_core.SCRATCH_BYTES, np.uint8)
         self._loop = bind(entry, buffers, 1, _DEFAULT_STREAM, self._scratch.data.ptr)
         self._captured_loop = self._loop
@@ -57,6 +58,7 @@ class GraphTimer(Timer):
         self._graph: Any = None
         self._graph_results: list[object] = []
         self._graph_calls, self._is_stale = 0, False
+        self._lacks_memory = False  # So that the next call would be charged for allocating it.
 
     @contextlib.contextmanager
     def _on_capture_stream(self) -> Iterator[None]:
@@ -100,7 +102,20 @@ class GraphTimer(Timer):
         self.returned_input, self.bytes_read = self._loop.store_result(), self._loop.bytes_read
         return sample
 
+    def _allow_for_extensions(self) -> None:
+        """One that torch has built often launches on the default stream, between torch's launches.
+
+        The graph would lack just that launch. With a blocking stream, the capture fails instead.
+        """
+        builder = self._uses_torch and sys.modules.get("torch.utils.cpp_extension")
+        has_built = builder and builder.JIT_EXTENSION_VERSIONER.entries
+        # A backward pass is bound to the stream of its forward pass.
+        if has_built and not (self._has_extension or self._buffers.signature.is_backward):
+            self._has_extension = True
+            self._capture_stream = self._backend.cupy.cuda.Stream(non_blocking=False)
+
     def _capture(self, calls: int) -> None:
+        self._allow_for_extensions()
         slot, self._graph, self._graph_results = self._buffers.checked_slot, None, []
         self._prepare_arguments(slot, calls)
         self._buffers.poison(_UNWRITTEN)
@@ -117,6 +132,10 @@ class GraphTimer(Timer):
         except Exception:
             # A fault that is not the capture's will come up again when it is timed on the host.
             self._graph = None
+            if self._has_extension:
+                # The refused launch has left an error, which torch's next launch raises and clears.
+                with contextlib.suppress(RuntimeError):
+                    sys.modules["torch"].ones(1, device="cuda")
         self._graph_calls, self._is_stale = calls, False
         self._graph_results = self._captured_loop.take_results()
         self._backend.wait()
@@ -135,6 +154,11 @@ class GraphTimer(Timer):
             calls = min(calls, ring.slots)
         if not self.is_on_host and (self._is_stale or calls != self._graph_calls):
             self._capture(calls)
+        if self._lacks_memory and not self._graph:
+            self._buffers.refresh()
+            # Twice, since one call's result is still held while the next runs.
+            self._time_on_host(self._buffers.checked_slot, min(calls, 2))
+        self._lacks_memory = False
         # Work already in the queue hides the host's delay, and leaves dirty lines to write back.
         if self._buffers.signature.overwritten:
             self._buffers.refresh()
@@ -146,6 +170,11 @@ class GraphTimer(Timer):
             return self._time_on_host(self._buffers.checked_slot, calls)
         seconds = self._graph.time()
         return Sample(calls, seconds, seconds)
+
+    def drop_results(self) -> None:
+        self._graph, self._graph_results, self._graph_calls = None, [], 0
+        self._loop.take_results()
+        self._lacks_memory = True
 
     def replay(self) -> Sample:
         if self._graph and self._is_stale:
