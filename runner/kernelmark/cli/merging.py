@@ -21,13 +21,13 @@ def merge(
     from kernelmark.report.kinds import report_kind
     from kernelmark.report.merging import merge_files, part_files
     from kernelmark.views.document import Document
-    from kernelmark.views.terminal import print_document, results_console
+    from kernelmark.views.terminal import print_summary, results_console
 
     files = part_files(parts, output)
     report = merge_files(files, fail_above)
     roles = dict.fromkeys(files, "one of the parts")
     wanted = [("json", output), *views.items()]
     outputs = Outputs(wanted, lambda: dict(roles.items()), report_kind(report.is_dry_run))
-    outputs.write(document := Document.of([(str(output), report)]))
-    print_document(results_console(is_stderr=bool(outputs.printed)), document)
+    outputs.write(Document.of([(str(output), report)]))
+    print_summary(results_console(is_stderr=bool(outputs.printed)), report, None)
     return options.exit_code(report.comparison or None, report.has_failed or report.is_incomplete)

@@ -1,14 +1,13 @@
-"""What changed between two sets of results, and whether that fails the gate."""
+"""What changed between two sets of results."""
 
-import statistics
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from msgspec import UNSET
 
-from kernelmark.model.case import MINIMUM_EFFECT
+from kernelmark.report.gate import concluded
 from kernelmark.report.model import Change, Comparison, Failure, Report, Row, Skip
-from kernelmark.stats.intervals import Evidence, significant_together, verdict
+from kernelmark.stats.intervals import Evidence, verdict
 
 Result = Row | Failure | Skip
 
@@ -52,24 +51,13 @@ def _uncompared(name: str, old: Result | None, new: Result | None, old_title: st
     return change
 
 
-def _judge(change: Change, old: Result | None, new: Result | None) -> None:
-    """All that decides a gate but a case's time."""
+def _note_losses(change: Change, old: Result | None, new: Result | None) -> None:
     if isinstance(new, Failure):
-        change.fails_gate = not isinstance(old, Failure)
+        change.got_worse = not isinstance(old, Failure)
     elif isinstance(old, Row) and isinstance(new, Row) and new.inaccurate and not old.inaccurate:
-        change.fails_gate, change.message = True, "was accurate, and is now inaccurate"
+        change.got_worse, change.message = True, "was accurate, and is now inaccurate"
     elif old and new and change.status == "skipped":
-        change.undecided = isinstance(old, Row) or isinstance(new, Row)
-
-
-def _judge_times(compared: list[tuple[Change, Evidence]], fail_above: float, paired: bool) -> None:
-    proven = significant_together([evidence.chance for _, evidence in compared])
-    for (change, evidence), is_proven in zip(compared, proven, strict=True):
-        if 1 / evidence.speedup.value > 1 + fail_above:
-            change.fails_gate |= is_proven
-            # With a margin below the least effect, noise alone would often leave it open.
-            is_slight = paired and 1 / evidence.speedup.value <= 1 + MINIMUM_EFFECT
-            change.undecided = not (change.fails_gate or is_slight or change.verdict == "same")
+        change.not_compared = isinstance(old, Row) or isinstance(new, Row)
 
 
 def compare(
@@ -85,37 +73,32 @@ def compare(
 
     `not_compared` gives the reason for each case that should have been, and could not.
     """
-    cases, compared = [], []
+    cases = []
     for name in {**new.results, **old.results}:
         before, after = old.results.get(name), new.results.get(name)
         cases.append(change := _uncompared(name, before, after, old.title))
         change.old_name = old.own_names.get(name, UNSET) if before else UNSET
         if (reason := (not_compared or {}).get(name)) and not isinstance(after, Failure):
             change.status, change.message, change.old_time = "skipped", reason, None
-            change.undecided = fail_above is not None
+            change.not_compared = True
             continue
         if isinstance(before, Row) and isinstance(after, Row):
             evidence, min_effect = weigh(before, after)
             change.status, change.verdict = "compared", verdict(evidence.speedup, min_effect)
             change.speedup, change.speedup_low, change.speedup_high = evidence.speedup
-            compared.append((change, evidence))
-        if fail_above is not None:
-            _judge(change, before, after)
-    if fail_above is not None:
-        _judge_times(compared, fail_above, paired)
-    has_failed, is_open = any(c.fails_gate for c in cases), any(c.undecided for c in cases)
-    speedups = [evidence.speedup.value for _, evidence in compared]
-    return Comparison(
+            change.p_value = evidence.chance
+        _note_losses(change, before, after)
+    blank = Comparison(
         old=old.title,
         new=new.title,
         paired=paired,
-        cases=cases,
-        geometric_mean=statistics.geometric_mean(speedups) if speedups else None,
+        cases=[],
+        geometric_mean=None,
         notes=[*notes, *_warnings(old), *_warnings(new)],
         fail_above=fail_above,
-        passed=None if fail_above is None else not (has_failed or is_open),
-        undecided=is_open and not has_failed,
+        passed=None,
     )
+    return concluded(blank, cases)
 
 
 def _warnings(side: Side) -> list[str]:

@@ -1,19 +1,21 @@
 """Joining the reports of a run's shards."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from kernelmark.model.errors import UsageError
 from kernelmark.model.shard import Shard
+from kernelmark.model.values import Value, name_parts
 from kernelmark.report.gate import concluded
 from kernelmark.report.model import Comparison, Report, Row
 from kernelmark.report.reading import read_report
 from kernelmark.report.saved import Titled
 from kernelmark.report.scores import with_scores
+from kernelmark.report.searches import Search, Winner
 
 # What the parts must have in common, and what it means if they do not.
 _SHARED = {
@@ -25,6 +27,15 @@ _SHARED = {
     "code_digest": "ran different versions of your kernels",
 }
 _OF_ONE_PART = ("shard", "incomplete")
+POSITIONS = (
+    "dataset_positions"  # In a part's context: where each of its datasets stands in the run.
+)
+
+Placed = TypeVar("Placed", Row, Winner, Search)
+
+
+def dataset_key(suite: str, params: Mapping[str, Value]) -> str:
+    return "/".join((suite, *name_parts({k: v for k, v in params.items() if k != "device"})))
 
 
 def _shard(title: str, report: Report) -> Shard:
@@ -62,9 +73,10 @@ def _context(reports: Sequence[Report], missing: list[int]) -> dict[str, Any]:
     shared = {
         key: value
         for key, value in first.items()
-        if key not in _OF_ONE_PART and all(r.context.get(key) == value for r in reports)
+        if key not in (*_OF_ONE_PART, POSITIONS)
+        and all(r.context.get(key) == value for r in reports)
     }
-    parts = [{k: v for k, v in r.context.items() if k not in shared} for r in reports]
+    parts = [{k: v for k, v in r.context.items() if k not in (*shared, POSITIONS)} for r in reports]
     context = shared | {key: first.get(key) for key in ("suite_file", "suite_digest", "date")}
     context["parts"] = parts
     if missing or any(report.is_incomplete for report in reports):
@@ -111,16 +123,25 @@ def merged(parts: Sequence[Titled], fail_above: float | None = None) -> Report:
     context = _context(reports, missing)
     if fail_above is not None and "against" not in context:
         raise UsageError("--fail-above needs parts that were run with --against")
+    positions = {k: at for r in reports for k, at in r.context.get(POSITIONS, {}).items()}
+
+    def in_order(lists: Iterable[list[Placed] | UnsetType]) -> list[Placed]:
+        def position(item: Placed) -> int:
+            params = item.shared_params if isinstance(item, Row) else item.params
+            return int(positions.get(dataset_key(item.suite, params), 0))
+
+        return sorted((item for items in lists for item in items or ()), key=position)
+
     return with_scores(
         Report(
             context,
-            _renumbered([row for report in reports for row in report.benchmarks]),
+            _renumbered(in_order(report.benchmarks for report in reports)),
             [failure for report in reports for failure in report.failed],
             [skip for report in reports for skip in report.skipped],
             _comparison(reports, "incomplete" not in context, fail_above) or UNSET,
             {key: code for report in reports for key, code in report.loaded.items()},
-            winners=[winner for report in reports for winner in report.winners or ()] or UNSET,
-            searches=[search for report in reports for search in report.searches or ()] or UNSET,
+            winners=in_order(report.winners for report in reports) or UNSET,
+            searches=in_order(report.searches for report in reports) or UNSET,
         )
     )
 

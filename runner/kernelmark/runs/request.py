@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from kernelmark.model.case import Group
 from kernelmark.model.errors import UsageError
@@ -81,7 +82,7 @@ class Request:
             else selected
         )
 
-    def describe_shard(self, shard: Shard, selected: list[Group]) -> dict[str, str]:
+    def describe_shard(self, shard: Shard, selected: list[Group]) -> dict[str, Any]:
         return shards.describe(
             shard, selected, self.suite_file.parent, (self.budget, self.against is None)
         )

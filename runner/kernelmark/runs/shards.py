@@ -7,12 +7,14 @@ import math
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import UNSET
 
 from kernelmark.model.case import Group
 from kernelmark.model.kernel import Benchmark, Kernel
 from kernelmark.model.shard import Shard
+from kernelmark.report.merging import POSITIONS, dataset_key
 from kernelmark.report.model import Report
 from kernelmark.system import digests, git
 
@@ -60,7 +62,7 @@ def cut(groups: Sequence[Group], total: int) -> list[list[Group]]:
     return shards
 
 
-def describe(shard: Shard, groups: Sequence[Group], folder: Path, kind: object) -> dict[str, str]:
+def describe(shard: Shard, groups: Sequence[Group], folder: Path, kind: object) -> dict[str, Any]:
     """For the context of a part. `groups` are those of the whole run, and `kind` its command's."""
     found = units(groups)
     work = [
@@ -73,8 +75,13 @@ def describe(shard: Shard, groups: Sequence[Group], folder: Path, kind: object) 
     # Each machine builds its own binaries, for which a clean commit can answer.
     is_clean = not (git.describe_head(folder) or "-dirty").endswith("-dirty")
     hashed = (file for file in files if not is_clean or file.suffix not in ("", ".so"))
+    positions = {
+        dataset_key(g.suite, g.op.params): at for at, g in enumerate(u[0] for u in found.values())
+    }
+    own = (dataset_key(g.suite, g.op.params) for g in cut(groups, shard.total)[shard.number - 1])
     return {
         "shard": str(shard),
+        POSITIONS: {key: positions[key] for key in own},
         "work_digest": digests.of_values(kind, work, _portable(entries, folder)),
         "code_digest": digests.of_values([digests.of_file(str(file)) for file in hashed]),
     }

@@ -8,22 +8,25 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kernelmark.report.model import Row, Values
+from kernelmark.report.model import Row, Step, Values
 from kernelmark.views import units
+from kernelmark.views.history import trends
 from kernelmark.views.sheets import label
 
 Tagged = tuple[str, Row]  # With the tag of its report.
 Curves = dict[str, list[tuple[float, float]]]
 
+_MOST_TRENDS = 8  # In one chart.
 _ALIKE = 1.25  # Rates within this factor are drawn as one.
 
 
 @dataclass(frozen=True)
 class Chart:
-    kind: Literal["roofline", "size", "threads", "error"]
+    kind: Literal["history", "roofline", "size", "threads", "error"]
     title: str
     curves: Curves
     limits: Curves
+    ticks: Sequence[str] = ()  # Names for 0, 1, 2 and so on.
 
 
 def _rate(row: Row) -> float:
@@ -107,6 +110,19 @@ def _roofline(rows: Sequence[Tagged]) -> Chart:
     first = rows[0][1]
     title = f"{_title(first, {})}  {first.device_model or units.count(first.threads, 'thread')}"
     return Chart("roofline", title, curves, limits)
+
+
+def history_charts(steps: Sequence[Step]) -> Iterator[Chart]:
+    """The cases that moved furthest come first."""
+    measured = [step.comparison for step in steps if step.comparison]
+    ticks = [comparison.old for comparison in measured[:1]] + [c.new for c in measured]
+    ranked = sorted(trends(steps).items(), key=lambda item: min(item[1]) / max(item[1]))
+    for at in range(0, len(ranked), _MOST_TRENDS):
+        curves = {
+            name: [(float(x), t) for x, t in enumerate(times)]
+            for name, times in ranked[at : at + _MOST_TRENDS]
+        }
+        yield Chart("history", f"{ticks[0]} to {ticks[-1]}", curves, {}, ticks)
 
 
 def charts_of(all_rows: Sequence[Tagged]) -> Iterator[Chart]:

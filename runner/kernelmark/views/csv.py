@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from kernelmark.report.model import Change, Report, Row
+from kernelmark.report.model import Change, Report, Row, Step
 from kernelmark.views import units
 from kernelmark.views.document import Document
 
@@ -53,10 +53,26 @@ def _records(report: Report, unit: str) -> Iterator[dict[str, object]]:
         yield msgspec.to_builtins(skip) | {"status": "skipped", "skip_message": skip.message}
 
 
+def _history(steps: Sequence[Step]) -> str:
+    """A line for each case of each commit, or one for a commit that was stepped over."""
+    records = [
+        msgspec.to_builtins(change) | {"commit": step.commit, "subject": step.subject}
+        for step in steps
+        for change in (
+            step.comparison.cases
+            if step.comparison
+            else [Change(name="", status="skipped", message=step.message)]
+        )
+    ]
+    return as_csv((*Change.__struct_fields__, "commit", "subject"), records)
+
+
 def render(document: Document) -> str:
     if not document.reports:
         changes = document.comparisons[0].cases
         return as_csv(Change.__struct_fields__, list(map(msgspec.to_builtins, changes)))
+    if steps := [step for _, report in document.reports for step in report.history or ()]:
+        return _history(steps)
     records = [
         record | {"report": title}
         for title, report in document.reports

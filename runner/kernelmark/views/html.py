@@ -8,13 +8,14 @@ import jinja2
 
 from kernelmark.stats.intervals import Estimate
 from kernelmark.views import units
-from kernelmark.views.charts import charts_of
+from kernelmark.views.charts import charts_of, history_charts
 from kernelmark.views.document import Document
 from kernelmark.views.plots import svg_of
 from kernelmark.views.sheets import Sheet
 
 MOST_CHARTS = 24  # Of each kind.
 _KINDS = {
+    "history": "Trend",
     "roofline": "Roofline",
     "size": "Speed against size",
     "threads": "Scaling with threads",
@@ -36,6 +37,7 @@ def _positions(speedup: Estimate, reach: float) -> list[float]:
 def _galleries(document: Document) -> list[tuple[str, Sequence[tuple[str, str]], int]]:
     """For each kind, its heading, its titled drawings, and how many more there could have been."""
     charts, salts, galleries = list(charts_of(document.tagged_rows())), itertools.count(), []
+    charts += (c for _, report in document.reports for c in history_charts(report.history or ()))
     for kind, heading in _KINDS.items():
         if chosen := [chart for chart in charts if chart.kind == kind]:
             drawn = [(c.title, svg_of(c, str(next(salts)))) for c in chosen[:MOST_CHARTS]]

@@ -28,7 +28,7 @@ _STYLE = {
 }
 _MARKERS = "osD^vP*X"
 _DASHES = ("--", ":", "-.", (0, (8, 2)))
-_LEGEND_ROWS = 22
+_LEGEND_ROWS, _MOST_TICKS = 22, 33
 _RATE = "Bytes a second"
 
 
@@ -40,7 +40,12 @@ def _rate_axis(axis: matplotlib.axis.Axis) -> None:
 
 def _frame(axes: Axes, chart: Chart) -> None:
     xs = sorted({x for points in chart.curves.values() for x, _ in points})
-    if chart.kind == "roofline":
+    if chart.kind == "history":
+        every = -(-len(chart.ticks) // _MOST_TICKS)
+        axes.set_xticks(xs[::every], chart.ticks[::every], rotation=90)
+        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+        axes.set_ylabel("Time, against the first commit")
+    elif chart.kind == "roofline":
         axes.set(xscale="log", yscale="log", xlabel="FLOPs for each byte", ylabel="FLOPs a second")
         axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
         axes.yaxis.set_major_formatter(ticker.EngFormatter("FLOP/s"))

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -39,7 +40,7 @@ def parts_folder(report: Path) -> Path:
 
 
 class _Mark(msgspec.Struct):
-    work: dict[str, str]
+    work: dict[str, Any]
     gpus: str | None
     slurm: str | None
     sbatch: dict[str, str]
