@@ -1,10 +1,13 @@
 """References that are judged in parts, as those with very large arrays are."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from kernelmark.model.definition import Definition, SetTolerance
 from kernelmark.model.errors import Mismatch
+from kernelmark.ops import random_data
 from kernelmark.ops.compute import Compute
 from kernelmark.ops.reference import Reference, ReferenceOperation, describing, set_tolerance
 from kernelmark.ops.reference.arguments import Arguments
@@ -116,3 +119,26 @@ def test_a_triangle_stays_one_when_a_few_values_change(given):
 def test_a_sets_own_tolerance(last, expected, tolerance, passes):
     actual, wanted = (np.array([1.0] * 199 + [end]) for end in (last, expected))
     assert set_tolerance.passes(actual, wanted, tolerance, Compute(chunk=64)) == passes
+
+
+@pytest.mark.parametrize(("name", "most"), [("rows", 5), ("batch statistics", 7)])
+def test_a_large_reference_takes_few_copies_of_its_input(monkeypatch, name, most):
+    """An H100 holds only thirteen copies of a 6 GiB input, for the buffers and kernels too."""
+    monkeypatch.setattr(describing, "_COMPARED", 1 << 12)
+    monkeypatch.setattr(random_data, "_MOST_RESAMPLED", 1 << 12)
+    function, rng = FUNCTIONS[name][0], np.random.default_rng(0)
+    x, w = (rng.random(shape, np.float32) for shape in ((8192, 128), (128, 128)))
+    compute = Compute(chunk=1 << 13, cache_bytes=x.nbytes // 3, whole_elements=x.size // 3)
+    inputs, output = [x.copy(), w.copy()], x.copy()
+    reference = Reference(function, Definition(None, "numpy", {}), Arguments.of((x, w), function))
+    tracemalloc.start()
+    try:
+        usual = ReferenceOperation(reference, describing.describe(reference, {}, compute), {})
+        for op in (usual, usual.redrawn(), *usual.other_datasets().values()):
+            op.fill(inputs, compute)
+            output[...] = function(*inputs)
+            Judge(op, inputs, compute)([output], AS_WRITTEN)
+            op.forget()
+        assert tracemalloc.get_traced_memory()[1] < (most + 0.5) * x.nbytes
+    finally:
+        tracemalloc.stop()

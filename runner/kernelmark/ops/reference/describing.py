@@ -122,13 +122,13 @@ class _Trial:
         xp = self._xp
         result, given = self._reference.call(inputs, AS_WRITTEN, self._is_backward)
 
-        def bits(array: Any) -> Array:
-            return xp.ascontiguousarray(libraries.as_array(xp, array)).view(np.uint8)
+        def is_same(*arrays: Any) -> bool:
+            a, b = (xp.ascontiguousarray(libraries.as_array(xp, x)).reshape(-1) for x in arrays)
+            spans = Compute(chunk=16 * _COMPARED).spans(a.size)
+            return all(xp.array_equal(a[s].view(np.uint8), b[s].view(np.uint8)) for s in spans)
 
         pairs = zip(given.items(), inputs, strict=True)
-        changed = {
-            name: x for (name, x), before in pairs if not xp.array_equal(bits(x), bits(before))
-        }
+        changed = {name: x for (name, x), before in pairs if not is_same(x, before)}
         self.overwritten = {name: f"{name}_after" for name in changed}
         outputs, renamed = {}, dict[str, Argument]()
         for name, leaf in trees.leaves(result, "out"):
