@@ -21,7 +21,6 @@ from pathlib import Path
 import kernelmark
 
 HERE = Path(__file__).resolve().parent
-STEPS = 20_000
 
 
 def close_space(rng):
@@ -46,13 +45,13 @@ def large_space(rng):
     return {point: cost(*point) for point in itertools.product(range(10), repeat=4)}
 
 
-def search(costs, seed, budget):
+def search(costs, seed, budget, steps):
     """Gives the winner's true cost over the best's, and how many variants were tried."""
     names = "ABCD"[: len(next(iter(costs)))]
     index = " + ".join(f"{name} * {10**power}" for power, name in enumerate(reversed(names)))
     with tempfile.TemporaryDirectory() as folder:
         os.environ["KERNELMARK_CACHE"] = folder
-        table = ", ".join(str(round(STEPS * cost)) for cost in costs.values())
+        table = ", ".join(str(round(steps * cost)) for cost in costs.values())
         Path(folder, "steps.h").write_text(f"constexpr int kSteps[] = {{{table}}};\n")
         kernel = {
             "name": "chain",
@@ -95,6 +94,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("space", choices=("close", "large"))
     parser.add_argument("--load", action="store_true")
+    parser.add_argument("--steps", type=int, default=20_000, help="in a chain of cost 1")
     parser.add_argument("--searches", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
@@ -106,7 +106,7 @@ def main():
     with bursts(options.load * len(os.sched_getaffinity(0))):
         for seed in range(options.first_seed, options.first_seed + options.searches):
             start = time.monotonic()
-            ratio, tried = search(make(random.Random(seed)), seed, budget)
+            ratio, tried = search(make(random.Random(seed)), seed, budget, options.steps)
             hits += ratio <= margin
             print(
                 f"{seed}: {ratio - 1:+.1%} after {tried} variants, {time.monotonic() - start:.1f} s"

@@ -10,6 +10,8 @@ class Sample(NamedTuple):
     calls: int
     seconds: float
     cpu_seconds: float
+    # If another process took its CPU for a while, the share of `seconds` in which it ran.
+    running_share: float | None = None
 
 
 def lead_in(calls: int, call_seconds: float) -> int:

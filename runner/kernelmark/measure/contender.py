@@ -56,6 +56,8 @@ class Contender(ABC):
 
     def record(self, key: Round, sample: Sample) -> None:
         self.series.by_round[key] = max(sample.seconds, 1e-9) / sample.calls
+        if sample.running_share is not None:
+            self.series.preempted[key] = sample.running_share
         self.series.calls += sample.calls
         self.series.seconds += sample.seconds
         self.series.cpu_seconds += sample.cpu_seconds

@@ -65,7 +65,7 @@ class ExecutableContender(Contender):
     def calibrate(self) -> None:
         """Chooses `timing` from what launches cost. Raises what `error` holds."""
         first = self._launch(1)
-        calls, seconds, _ = _sample(first.headline)
+        calls, seconds, *_ = _sample(first.headline)
         self.call_seconds = seconds / calls
         length = min(_SHARE_OF_SET_UP * (first.seconds - seconds), _LONGEST)
         if max(length, self.call_seconds) > _SHORTEST:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable
 from typing import TypeVar
@@ -42,6 +43,7 @@ class KernelContender(Contender):
         self.after_turn: Callable[[], None] = lambda: None  # It may raise CaseFailed.
         self._workers, self._code, self._key = workers, code, next(_keys)
         self._timeout = workers.group.settings.timeout
+        self.timeout = self._timeout  # For its calls, as against loading it.
         self._loaded_in: set[Worker[KernelServer]] = set()
 
     def _load(self, worker: Worker[KernelServer]) -> None:
@@ -57,6 +59,13 @@ class KernelContender(Contender):
         self._in_place = name
         self._loaded_in.clear()
 
+    def unload(self) -> None:
+        """Frees what it holds, such as its results, in a process that others go on using."""
+        for worker in self._loaded_in:
+            with contextlib.suppress(CaseFailed):
+                worker.call(SET_UP_SECONDS, KernelServer.unload, self._key)
+        self._loaded_in.clear()
+
     def worker(self) -> Worker[KernelServer]:
         """With the kernel loaded, which is done again if a neighbour has crashed the process."""
         if (worker := self._workers.worker(self.home, self.generation)) not in self._loaded_in:
@@ -66,7 +75,7 @@ class KernelContender(Contender):
 
     def _ask(self, method: Callable[..., Result], *arguments: object) -> Result:
         try:
-            return self.worker().call(self._timeout, method, self._key, *arguments)
+            return self.worker().call(self.timeout, method, self._key, *arguments)
         except CaseFailed:
             self._workers.clean_up_after_failure()
             raise
@@ -115,7 +124,7 @@ class LimitContender(KernelContender):
             home = Home(code, libraries=(interop.ARRAY_KINDS[code.arrays].module,))
         super().__init__(workers, home, None, threads)
         self._variant = code
-        self._timeout = max(self._timeout, SET_UP_SECONDS)
+        self.timeout = self._timeout = max(self._timeout, SET_UP_SECONDS)
 
     def _load(self, worker: Worker[KernelServer]) -> None:
         key, variant, threads = self._key, self._variant, self.threads

@@ -54,6 +54,7 @@ class CaseRun:
         home = home_of(case, group.op.signature)
         contender = KernelContender(workers, home, loadable, case.threads, warmup)
         contender.overwrite(case.kernel.in_place)
+        contender.timeout = min(contender.timeout, case.timeout or contender.timeout)
         return cls(case, contender, workers)
 
     @property

@@ -31,6 +31,8 @@ class Series:
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     doubt: float = 0.0  # The fraction by which all the samples may be off together.
+    # The rounds in which another process took its CPU, with the share of the time that it ran.
+    preempted: dict[Round, float] = field(default_factory=dict)
 
     def median(self) -> Estimate:
         value, low, high = intervals.median(list(self.by_round.values()))
@@ -43,6 +45,12 @@ class Series:
         self.cpu_seconds += self.calls * extra.value
         reach = max(extra.high - extra.value, extra.value - extra.low)
         self.doubt = reach / self.median().value
+
+    def undisturbed(self) -> dict[Round, float]:
+        """The samples that kept their CPU. If none did, the longest that one was running."""
+        clean = {key: time for key, time in self.by_round.items() if key not in self.preempted}
+        running = ((self.by_round[key] * share, key) for key, share in self.preempted.items())
+        return clean or {key: time for time, key in sorted(running)[-1:]}
 
     def has_converged(self, precision: float) -> bool:
         enough = len(self.by_round) >= intervals.ENOUGH_SAMPLES

@@ -4,26 +4,36 @@ from __future__ import annotations
 
 import datetime
 import time
+from collections.abc import Iterable
 from typing import Self
 
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from kernelmark.report.model import Section
 from kernelmark.report.observer import Observer
+from kernelmark.report.searches import Search
 from kernelmark.views.explanations import explanation_sheets
+from kernelmark.views.searches import leader_board
 from kernelmark.views.sheets import section_sheet
-from kernelmark.views.terminal import plain, print_sheet, results_console
+from kernelmark.views.terminal import plain, print_sheet, results_console, table_of
 
 _SECONDS_BETWEEN_REDRAWS = 0.2
 _SECONDS_BETWEEN_LOG_LINES = 10.0
+
+
+class _Bar(Progress):
+    board: RenderableType | None = None  # Shown below it.
+
+    def get_renderables(self) -> Iterable[RenderableType]:
+        return *super().get_renderables(), *filter(None, [self.board])
 
 
 class ProgressView(Observer):
     def __init__(self) -> None:
         self._console = results_console(is_stderr=True)
         # No thread of its own: it would take a core from the kernels.
-        self._bar = Progress(
+        self._bar = _Bar(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
@@ -82,8 +92,20 @@ class LiveView(ProgressView):
         super().__init__()
         self._results, self._time_unit, self._is_dry_run = results, time_unit, is_dry_run
 
+    def ranked(self, search: Search) -> None:
+        sheet = leader_board(search, self._time_unit)
+        heading = f"{sheet.title} {sheet.subtitle}"
+        if self._bar.disable:
+            first = " in ".join(cell.text for line in sheet.lines[:1] for cell in line.cells)
+            self._console.print(plain(f"{heading}; leading: {first or 'none'}"), soft_wrap=True)
+        else:
+            self._bar.board = Group(plain(heading, "bold"), table_of(sheet))
+            self._bar.start()
+            self._bar.refresh()
+
     def finished(self, section: Section) -> None:
         self._hide_bar()
+        self._bar.board = None
         results = section_sheet(section, self._time_unit, self._is_dry_run)
         for sheet in (results, *explanation_sheets(section.rows)):
             print_sheet(self._results, sheet)

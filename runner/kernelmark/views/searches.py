@@ -13,7 +13,6 @@ from kernelmark.views import units
 from kernelmark.views.sheets import Cell, Line, Sheet, Tone, time_cell
 
 _LEADERS_SHOWN = 5
-_BAR_WIDTH = 20
 _MOST_MESSAGES = 10
 _NUMBERS = re.compile(r"0x[\da-f]+|[-+]?\d[\d.,]*(?:e[-+]?\d+)?|\bnan\b|\binf\b")
 
@@ -73,11 +72,11 @@ def _refusals(search: Search) -> Iterator[tuple[str, Tone]]:
 
 
 def _search_sheet(search: Search, winner: Winner | None) -> Sheet:
-    sheet = Sheet(*_title(search), ("Define", "Value", "Best speed with it"))
+    sheet = Sheet(*_title(search), ("Define", "Value", "Best speed with it"), is_chart=True)
     for name, shares in effects(search).items():
         for value, share in shares.items():
-            bar = Cell(f"{units.percent(share)} {'#' * round(_BAR_WIDTH * share):.<{_BAR_WIDTH}}")
-            sheet.lines.append(Line([Cell(name), Cell(str(value)), bar._replace(number=share)]))
+            bar = Cell(units.percent(share), share, share)
+            sheet.lines.append(Line([Cell(name), Cell(str(value)), bar]))
     sheet.remarks = [(_tally(search), ""), *_refusals(search)]
     sheet.conclusion = "No winner, since no variant passed all the checks", "bad"
     if winner:

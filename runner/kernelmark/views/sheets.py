@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec import UnsetType
 
 from kernelmark.report.model import Change, Failure, Report, Row, Section, Skip
+from kernelmark.report.searches import INVALID
 from kernelmark.stats.intervals import Estimate
 from kernelmark.system.math_libraries import FORCING_VARIABLES
 from kernelmark.views import units
@@ -49,6 +50,7 @@ class Sheet:
     legend: list[str] = field(default_factory=list)
     remarks: list[tuple[str, Tone]] = field(default_factory=list)
     conclusion: tuple[str, Tone] | None = None
+    is_chart: bool = False  # Then the terminal, too, draws each cell's fraction as a bar.
 
 
 def label(result: Row | Failure) -> str:
@@ -235,7 +237,9 @@ def _forced_libraries(report: Report) -> Iterator[tuple[str, Tone]]:
 
 def summary_sheet(title: str, report: Report, has_causes: bool = True) -> Sheet:
     """What did not pass, and the tally. Causes may have been shown already."""
-    sheet = Sheet(title, _origin(report), remarks=list(_skip_remarks(report.skipped)))
+    # A search's own sheet says what became of its variants.
+    skipped = [s for s in report.skipped if not (report.searches and s.message.startswith(INVALID))]
+    sheet = Sheet(title, _origin(report), remarks=list(_skip_remarks(skipped)))
     for fit in report.complexity or ():
         error = f", with an RMS error of {units.percent(fit.rms)}" if fit.rms is not None else ""
         sheet.remarks.append(
@@ -249,12 +253,12 @@ def summary_sheet(title: str, report: Report, has_causes: bool = True) -> Sheet:
             "--resume without --filter measures what is out of date"
         )
         sheet.remarks.append((text, "bad"))
-    for failure in report.failed:
+    for failure in report.unexpected_failures():
         cause = f": {failure.message}" * has_causes
         sheet.remarks.append((f"{failure.status.upper()} {failure.name}{cause}", "bad"))
     passed, failed = units.count(len(report.headlines()), "case"), len(report.failed)
     tally = f"{passed} passed, {failed} failed, {len(report.skipped)} skipped"
-    sheet.conclusion = tally, "bad" if failed else "good"
+    sheet.conclusion = tally, "bad" if report.has_failed else "good"
     if report.is_incomplete:
         sheet.conclusion = f"UNFINISHED, with no verdict on the rest: {tally}", "bad"
     return sheet

@@ -15,7 +15,7 @@ from kernelmark.views.changes import comparison_sheet
 from kernelmark.views.document import Document
 from kernelmark.views.scores import score_sheets
 from kernelmark.views.searches import search_sheets
-from kernelmark.views.sheets import Sheet, Tone, summary_sheet
+from kernelmark.views.sheets import Cell, Sheet, Tone, summary_sheet
 
 _STYLES: dict[Tone, str] = {
     "": "",
@@ -27,6 +27,7 @@ _STYLES: dict[Tone, str] = {
 # A name that would have to be folded to less than this, or at all if it is a whole case's, gets a
 # line of its own.
 _NARROWEST_NAME = 12
+_BAR_WIDTH = 20
 
 
 def results_console(has_colour: bool | None = None, is_stderr: bool = False) -> Console:
@@ -45,6 +46,12 @@ def plain(text: str, style: str = "") -> Text:
     return Text(units.printable(text), style)
 
 
+def _with_bar(cell: Cell) -> str:
+    if cell.fraction is None:
+        return cell.text
+    return f"{cell.text} {'#' * round(_BAR_WIDTH * cell.fraction):.<{_BAR_WIDTH}}"
+
+
 def table_of(sheet: Sheet) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0), header_style="bold"
@@ -53,7 +60,8 @@ def table_of(sheet: Sheet) -> Table:
     for heading in sheet.headings[1:]:
         table.add_column(heading, justify="right", no_wrap=True)
     for line in sheet.lines:
-        table.add_row(*(plain(cell.text) for cell in line.cells), style=_STYLES[line.tone])
+        texts = (_with_bar(cell) if sheet.is_chart else cell.text for cell in line.cells)
+        table.add_row(*map(plain, texts), style=_STYLES[line.tone])
     return table
 
 

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import functools
 import math
+import operator
 import os
 import resource
 import sys
@@ -28,6 +29,7 @@ from kernelmark.system import machine
 
 _HASHED_AT_ONCE = 16 << 20
 _LONGEST_WAIT_FOR_IDLE = 0.02
+_UNDISTURBED = 0.995
 _FEW_FAULTS, _MOST_RETRIES = 4, 3
 
 
@@ -114,8 +116,10 @@ class CpuBackend(Backend):
             trim(0)
 
 
-def _page_faults() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+def _usage() -> tuple[int, int, int]:
+    """Counts of page faults, of sleeps, and of times that the CPU was taken away."""
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_minflt, usage.ru_nvcsw, usage.ru_nivcsw
 
 
 class CpuTimer(Timer):
@@ -146,9 +150,13 @@ class CpuTimer(Timer):
         if untimed := lead_in(calls, self._call_seconds):
             self._advance(untimed)
         while True:
-            faults, sample = _page_faults(), self._advance(calls)
+            before, sample = _usage(), self._advance(calls)
+            faults, sleeps, preemptions = map(operator.sub, _usage(), before)
+            # The CPU time of a kernel that sleeps says nothing of how long it was kept waiting.
+            if preemptions and not sleeps and sample.cpu_seconds < _UNDISTURBED * sample.seconds:
+                sample = sample._replace(running_share=sample.cpu_seconds / sample.seconds)
             # The heap is still growing to the size that the kernel's temporaries need.
-            if _page_faults() - faults < _FEW_FAULTS or not (self._retries and self.is_python):
+            if faults < _FEW_FAULTS or not (self._retries and self.is_python):
                 return sample
             self._retries -= 1
 

@@ -71,7 +71,7 @@ class Heats:
             except (CaseFailed, Unavailable) as error:
                 self._space.add_error(index, error, is_built=False)
                 continue
-            self._runs[index], run.contender._timeout = run, self.patience
+            self._runs[index], run.contender.timeout = run, self.patience
             run.check(POISON_BEFORE)
             if run.is_passing and run.last_call:
                 self._first_calls.append(run.last_call.sample.seconds)
@@ -84,12 +84,12 @@ class Heats:
             if error := run.contender.error:
                 self._space.add_error(index, error, is_built=True)
                 if self._space.trials[index].status == "timeout":
-                    self._cut_off[index] = run.contender._timeout
+                    self._cut_off[index] = run.contender.timeout
             elif run.accuracy.inaccurate:
                 self._space.add_inaccuracy(index, run.accuracy)
             else:
                 continue
-            del self._runs[index]
+            self._runs.pop(index).contender.unload()
 
     def _race(
         self,
@@ -126,7 +126,7 @@ class Heats:
         self._enter(entrants, deadline)
         self._race(entrants, _WAVE_MARGINS, kept=1)
         for index in self._runs.keys() - self.near_the_leader():
-            del self._runs[index]
+            self._runs.pop(index).contender.unload()
 
     def cut_off_too_soon(self) -> list[int]:
         """Those that would now be given far longer. They count as untried again."""

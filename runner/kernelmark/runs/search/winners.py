@@ -10,6 +10,7 @@ from kernelmark.model.values import as_python
 from kernelmark.report.searches import Winner
 from kernelmark.runs.search.space import Space
 from kernelmark.stats import intervals
+from kernelmark.stats.intervals import Estimate
 from kernelmark.stats.series import Series
 
 _LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
@@ -25,10 +26,17 @@ def _triton_config(kernel: Kernel) -> str:
     return f"triton.Config({', '.join((repr(values), *options))})"
 
 
+def _ratio(one: Series, other: Series) -> Estimate:
+    """Round by round, as they took turns, and without the turns in which either lost its CPU."""
+    one, other = (Series(by_round=series.undisturbed()) for series in (one, other))
+    if len(one.by_round.keys() & other.by_round.keys()) >= intervals.ENOUGH_SAMPLES:
+        return one.over(other)
+    return intervals.unpaired_speedup(one.median(), other.median(), drift=0).speedup
+
+
 def choose(space: Space, finalists: Mapping[int, Series]) -> Winner:
-    """Round by round, as they took turns, so that a burst of load favours none of them."""
-    pivot = max(finalists.values(), key=lambda series: len(series.by_round))
-    ratios = {index: series.over(pivot).value for index, series in finalists.items()}
+    pivot = max(finalists.values(), key=lambda series: len(series.undisturbed()))
+    ratios = {index: _ratio(series, pivot).value for index, series in finalists.items()}
     best, *others = sorted(ratios, key=ratios.__getitem__)
     seconds = finalists[best].median().value
     space.update_times({index: seconds * ratios[index] / ratios[best] for index in ratios})
@@ -37,7 +45,7 @@ def choose(space: Space, finalists: Mapping[int, Series]) -> Winner:
     space.set_checked(finalists)
 
     def is_tie(index: int) -> bool:
-        speedup = finalists[best].over(finalists[index])
+        speedup = _ratio(finalists[best], finalists[index])
         return intervals.verdict(speedup, space.group.settings.min_effect) != "slower"
 
     search, case = space.search(), space.cases[best]
