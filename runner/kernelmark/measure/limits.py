@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from kernelmark.measure.contender import Contender
+from kernelmark.measure.race import Race
 from kernelmark.measure.sampler import Sampler
 from kernelmark.stats.intervals import Estimate
 
@@ -28,21 +29,10 @@ class Limit:
         """
         self._variants, self._sampler = variants, sampler
         self._calls = calls or dict.fromkeys(variants, 1.0)
-        ranking, least = list(variants), dict.fromkeys(variants, math.inf)
-        for margin in _MARGINS:
-            for variant in sampler.shuffled(ranking):
-                if variant.sample(sampler.slice):
-                    # Noise only ever adds time.
-                    seconds = variant.call_seconds * self._calls[variant]
-                    least[variant] = min(least[variant], seconds)
-            self.seconds = min(least.values(), default=math.inf)
-            close = (v for v in ranking if not v.error and least[v] <= self.seconds * margin)
-            ranking = sorted(close, key=least.__getitem__)
-            if math.isfinite(margin) and (
-                len(ranking) <= kept or ranking[0].call_seconds > _LONG_CALL
-            ):
-                break
-        self.kernels = ranking[:kept]
+        race = Race(variants, sampler, calls=calls, has_controls=False)
+        race.run(_MARGINS, kept, lambda: race.leaders()[0].contender.call_seconds > _LONG_CALL)
+        self.seconds = race.best_seconds
+        self.kernels = [standing.contender for standing in race.leaders()[:kept]]
 
     def fractions(self, contenders: Sequence[Contender]) -> list[Estimate | None]:
         """Of contenders that have just been sampled beside `kernels`."""

@@ -29,8 +29,15 @@ class Race:
         contenders: Sequence[Contender],
         sampler: Sampler,
         bounds: Mapping[Contender, float] | None = None,
+        calls: Mapping[Contender, float] | None = None,
+        has_controls: bool = True,
     ) -> None:
-        """`bounds` holds times that the contenders are known to beat."""
+        """`bounds` holds times that the contenders are known to beat.
+
+        `calls` says how many calls of each do the same work, if that is not one. A race of a few
+        milliseconds is over before a burst is, and may do without the controls.
+        """
+        self._calls, self._has_controls = calls or {}, has_controls
         self._sampler, self._running = sampler, list(contenders)
         self._least = {c: (bounds or {}).get(c, math.inf) for c in contenders}
         self._rounds: list[dict[Contender, float]] = []
@@ -39,14 +46,17 @@ class Race:
     def _sample(self, contender: Contender) -> float:
         if not contender.sample(self._sampler.slice):
             return math.inf
-        self._least[contender] = min(self._least[contender], contender.call_seconds)
-        return contender.call_seconds
+        seconds = contender.call_seconds * self._calls.get(contender, 1)
+        self._least[contender] = min(self._least[contender], seconds)
+        return seconds
 
     def _run_round(self, margin: float) -> None:
         leader = min(self._running, key=self._least.__getitem__)
         order, shortest = self._sampler.shuffled(self._running), self._sampler.slice
-        if math.isinf(margin) or math.isinf(self._least[leader]):
+        if math.isinf(margin) or math.isinf(self._least[leader]) or not self._has_controls:
             self._rounds.append({contender: self._sample(contender) for contender in order})
+            most = math.inf if self._has_controls else margin * self.best_seconds
+            self._dropped |= {c: self._least[c] for c in order if self._least[c] > most}
             return
         controls, times, places, waited = list[float](), {}, {}, math.inf
         for contender in order:
