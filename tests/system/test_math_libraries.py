@@ -1,6 +1,8 @@
 """Recording the libraries that a time hangs on."""
 
+import os
 import subprocess
+import sys
 
 import kernelmark
 
@@ -32,3 +34,15 @@ def test_the_report_has_what_the_kernels_loaded_and_what_steers_it(project):
     assert "TRITON_URL" not in context["math_variables"]
     other = report | {"context": context | {"math_variables": {}}}
     assert any("MKL_CBWR" in note for note in kernelmark.compare(report, other)["notes"])
+
+
+def test_built_in_kernels_have_it_too_and_the_callers_environment_is_spared(project):
+    program = """if True:
+        import os, sys, kernelmark
+        before = dict(os.environ)
+        assert kernelmark.run(sys.argv[1], dry_run=True)["context"]["blas"]
+        assert dict(os.environ) == before
+    """
+    suite = project.suite(op="sum", params={"n": 9}, kernels="cpu.tuned")
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("KMP_")}
+    subprocess.run([sys.executable, "-c", program, suite], env=clean, check=True)

@@ -23,7 +23,7 @@ def _version(package: str) -> str | None:
 
 def describe_machine() -> dict[str, Any]:
     """Google Benchmark's fields, which it leaves out when unknown, and the versions."""
-    context: dict[str, Any] = {
+    context = {
         "date": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         "host_name": platform.node(),
         "executable": Path(sys.argv[0]).name,
@@ -41,7 +41,6 @@ def describe_machine() -> dict[str, Any]:
         **{f"{package}_version": _version(package) for package in ("numpy", "ml_dtypes", "torch")},
         "math_variables": math_libraries.steering_variables(),
     }
-    math_libraries.add_to(context, math_libraries.loaded())
     return {key: value for key, value in context.items() if value is not None}
 
 

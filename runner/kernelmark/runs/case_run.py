@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from kernelmark.measure.kernel_contender import KernelContender
 from kernelmark.model.case import Case
 from kernelmark.model.errors import CaseFailed, Mismatch, Unavailable
-from kernelmark.model.kernel import Benchmark, Native, Peer, UserFunction, UserSource
+from kernelmark.model.kernel import Benchmark, Peer, UserFunction, UserSource
 from kernelmark.report.explanation import Explanation
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.outcome import Measurement, Repetition
@@ -127,10 +127,7 @@ class CaseRun:
     def note_math_libraries(self) -> None:
         """Once in a run for each kernel, since looking takes some milliseconds."""
         kernel, known = self.case.kernel, self.workers.pool.math_libraries
-        if (
-            not isinstance(kernel.code, Native)
-            and (key := kernel.place or kernel.name) not in known
-        ):
+        if (key := kernel.place or kernel.name) not in known:
             with contextlib.suppress(CaseFailed, Unavailable):
                 known[key] = self.contender.math_libraries()
 

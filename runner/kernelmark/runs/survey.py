@@ -5,7 +5,8 @@ from kernelmark.backends.registry import BACKENDS
 from kernelmark.model.values import show_bytes
 from kernelmark.report.context import describe_machine
 from kernelmark.system import machine
-from kernelmark.worker.pool import Pool
+from kernelmark.worker.kernel_server import KernelServer
+from kernelmark.worker.pool import SET_UP_SECONDS, Pool
 
 
 def _backend_facts(name: str, pool: Pool) -> dict[str, str]:
@@ -37,9 +38,10 @@ def survey() -> dict[str, dict[str, str]]:
             "kernelmark": context.get("library_version", ""),
             **{name: context[f"{name}_version"] for name in ("python", "numpy", "ml_dtypes")},
             "torch": context.get("torch_version") or f"missing: {interop.missing_library('torch')}",
-            "BLAS": context.get("blas", "none that is known"),
             **context["math_variables"],
         },
     }
     with Pool() as pool:
+        loaded = pool.built_in_worker("cpu", None).call(SET_UP_SECONDS, KernelServer.math_libraries)
+        sections["software"]["BLAS"] = "; ".join(loaded["blas"]) or "none that is known"
         return sections | {f"{name} back end": _backend_facts(name, pool) for name in BACKENDS}

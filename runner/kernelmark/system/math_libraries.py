@@ -53,7 +53,10 @@ def _nvidia_version(library: str, path: str) -> str:
 
 
 def loaded() -> dict[str, list[str]]:
-    """By their keys in a report's context."""
+    """By their keys in a report's context.
+
+    Only for workers: threadpoolctl sets a variable, after which no template would fit the run.
+    """
     found = {"blas": _blas()}
     maps = Path("/proc/self/maps").read_bytes()
     matches = _NVIDIA_LIBRARY.finditer(maps) if b"/libcu" in maps else ()
