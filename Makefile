@@ -33,6 +33,8 @@ $(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
 	@echo "Compiling the kernels; the first time takes a few minutes."
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pip install --quiet --no-build-isolation \
 	  --config-settings=build-dir=build/dev --editable ".[test,lint$(CUPY)$(EXTRAS:%=,%)]"
+	@# As pip does for an ordinary install; workers write no bytecode of their own.
+	$(BIN)/python -m compileall -q runner
 	@touch $@
 
 FORMATTED := $(shell find cpp tests examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o \

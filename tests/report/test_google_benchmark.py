@@ -7,13 +7,15 @@ from pathlib import Path
 import pytest
 
 import kernelmark
+from google_programs import build, needs_library
 from kernelmark.cli.google_flags import GoogleFlags
 from kernelmark.report.reading import read_report
 
 COMPARE_PY = Path("/usr/share/benchmark/compare.py")
-needs_library = pytest.mark.skipif(
-    not (COMPARE_PY.exists() and Path("/usr/include/benchmark").exists()),
-    reason="needs Debian's libbenchmark-dev and libbenchmark-tools",
+needs_tools = pytest.mark.skipif(
+    not COMPARE_PY.exists()
+    or subprocess.run(["/usr/bin/python3", "-c", "import scipy"], capture_output=True).returncode,
+    reason="needs Debian's libbenchmark-tools and python3-scipy",
 )
 PROGRAM = """
 #include <benchmark/benchmark.h>
@@ -39,7 +41,7 @@ def suite(project):
     return project.suite(op="sum", params={"n": 1000}, kernels=["cpu.tuned", "cpu.numpy"])
 
 
-@needs_library
+@needs_tools
 def test_its_compare_py_reads_our_reports(project, suite):
     for name, n in (("old", 1000), ("new", 1000)):
         kernelmark.run(suite, repetitions=3, set={"n": n}, json=project.folder / f"{name}.json")
@@ -62,8 +64,7 @@ def test_its_compare_py_reads_our_reports(project, suite):
 
 @needs_library
 def test_we_read_the_real_librarys_files(project):
-    source = project.write("b.cpp", PROGRAM)
-    subprocess.run(["c++", source, "-lbenchmark", "-o", project.folder / "b"], check=True)
+    build(PROGRAM, project.folder / "b")
     for name, factor, *flags in (
         ("old", "1", "--benchmark_time_unit=ms"),
         ("new", "3", "--benchmark_repetitions=3"),
@@ -83,6 +84,18 @@ def test_we_read_the_real_librarys_files(project):
     done = project.bench("compare", "old.json", "new.json", "--fail-above", "1000%")
     assert (done.returncode, "it broke" in done.stdout) == (1, True)
     assert project.bench("report", "old.json", "new.json", "--html", "r.html").returncode == 0
+
+
+@pytest.mark.parametrize("marks", [{}, {"run_type": "aggregate"}], ids=["by name", "by type"])
+def test_aggregates_of_older_versions_are_no_repetitions(project, marks):
+    rows = [{"name": "sort/8", "real_time": time} for time in (10, 20, 90)]
+    rows += [{"name": f"sort/8_{kind}", "real_time": 1} | marks for kind in ("mean", "stddev")]
+    rows.append({"name": "running_mean", "real_time": 5})
+    report = read_report(project.write("old.json", json.dumps({"benchmarks": rows})))
+    assert {row.run_name: row.real_time for row in report.headlines()} == {
+        "sort/8": 20,
+        "running_mean": 5,
+    }
 
 
 def test_flags_beat_variables_and_booleans_may_be_bare():

@@ -48,8 +48,9 @@ def _events(steps: Sequence[Step]) -> Iterator[tuple[str, Tone]]:
         commit = f"{step.commit[:10]} {step.subject}"
         if not step.comparison:
             unmeasured.append(step.commit[:10])
-            first, *rest = step.message.strip().splitlines()
-            yield f"Stepped over {commit}: {' ... '.join((first, *rest[-1:]))}", "doubtful"
+            lines = step.message.strip().splitlines()
+            error = next((line for line in lines[1:] if "error" in line.lower()), lines[-1])
+            yield f"Stepped over {commit}: {error}", "doubtful"
             continue
         others = f" (or in {', '.join(unmeasured)}, before it)" * bool(unmeasured)
         unmeasured = []
