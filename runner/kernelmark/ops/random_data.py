@@ -112,12 +112,15 @@ def _prime_from(start: int, end: int) -> int:
     return next(primes, start)
 
 
-def change_a_few(array: Array, seed: int, keeps_zeros: bool = False) -> None:
-    """Gives some elements, none of them near an end, the values of others."""
+def change_a_few(array: Array, seed: int, values: Array | None = None) -> None:
+    """Gives some elements, none of them near an end, the values of others.
+
+    With its `values` in a type that can be compared, zeros stay zeros.
+    """
     rng, size = np.random.default_rng(seed), array.size
     # A sample of every kth element holds no prime index but k, so it cannot notice by luck.
     targets = [_prime_from(int(at), size) for at in rng.integers(size // 3, size - size // 3, _FEW)]
     for target, source in zip(targets, rng.integers(0, size, _FEW), strict=True):
         to, of = (tuple(map(int, np.unravel_index(at, array.shape))) for at in (target, source))
-        if not (keeps_zeros and array[to] == 0):
+        if values is None or values[to] != 0:
             array[to] = array[of]

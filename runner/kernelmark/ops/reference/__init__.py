@@ -243,7 +243,7 @@ class ReferenceOperation(Operation):
             values = compact_values(compute.xp, array, tensor.dtype_name) if tensor else array
             if array.size > 1 and not has_structure(compute.xp, values):
                 # A kernel may rely on the zeros of a triangular matrix, or of a sparse one.
-                random_data.change_a_few(array, compute.seed, keeps_zeros=True)
+                random_data.change_a_few(array, compute.seed, values)
         self._as_written = self.evaluate(compute.xp, inputs, AS_WRITTEN)
         self._check_shapes(self._as_written)
 

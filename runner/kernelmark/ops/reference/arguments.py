@@ -145,7 +145,7 @@ def _is_symmetric(xp: Any, values: Array) -> bool:
 
 def _sums_to_one(xp: Any, values: Array) -> bool:
     is_long = values.dtype.kind == "f" and values.size >= _ENOUGH_TO_TELL and values.shape[-1] > 1
-    return is_long and bool(xp.allclose(values.sum(-1), 1, 0, 0.01) and (values >= 0).all())
+    return is_long and bool((xp.abs(values.sum(-1) - 1) <= 0.01).all() and (values >= 0).all())
 
 
 def _like(
