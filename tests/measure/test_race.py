@@ -68,3 +68,20 @@ def test_a_leader_that_fails_takes_no_other_with_it(lives):
     machine = Machine(0)
     contenders = [Scripted(machine, 1e-3, lives), Scripted(machine, 9e-3)]
     assert [s.contender for s in raced(contenders).standings()] == contenders[1:]
+
+
+class Preempted(Scripted):
+    """Most of its samples share the CPU with other processes, and say so."""
+
+    def run(self, calls):
+        sample, crowd = super().run(calls), self.machine.rng.choice([1, 2, 2.5, 3, 3.5, 4])
+        return Sample(
+            calls, crowd * sample.seconds, sample.seconds, 1 / crowd if crowd > 1 else None
+        )
+
+
+def test_waiting_for_a_cpu_does_not_count_against_a_long_call():
+    for seed in range(20):
+        machine = Machine(seed)
+        contenders = [Preempted(machine, 0.01 * 1.02**rank) for rank in range(30)]
+        assert contenders[0] in [s.contender for s in raced(contenders, seed).leaders()[:3]]
