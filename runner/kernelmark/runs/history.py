@@ -20,7 +20,7 @@ from kernelmark.report.observer import Observer
 from kernelmark.report.reading import read_report
 from kernelmark.runs import resuming
 from kernelmark.runs.request import Request
-from kernelmark.runs.revision import Revision, Revisions, Sides
+from kernelmark.runs.revisions.revision import Revision, Revisions, Sides
 from kernelmark.runs.suite_run import SuiteRun
 from kernelmark.system import git
 from kernelmark.worker.pool import Pool

@@ -15,7 +15,7 @@ from kernelmark.problems.expand import load_problems
 from kernelmark.problems.problem import Evaluation
 from kernelmark.runs import shards
 from kernelmark.runs.plan import select
-from kernelmark.runs.revision import Sides
+from kernelmark.runs.revisions.revision import Sides
 from kernelmark.runs.search.tuner import groups_to_tune
 from kernelmark.suite.document import Node
 from kernelmark.suite.expand import Overrides, Suites, load_suites

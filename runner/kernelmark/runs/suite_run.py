@@ -18,7 +18,6 @@ from kernelmark.report.observer import Observer
 from kernelmark.report.reading import read_report
 from kernelmark.report.scores import with_scores
 from kernelmark.runs import resuming, shards
-from kernelmark.runs.against import RevisionComparison
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.engine import Engine
 from kernelmark.runs.group_run import run_for
@@ -29,7 +28,8 @@ from kernelmark.runs.precompiling import precompile
 from kernelmark.runs.profiling import add_profile_commands
 from kernelmark.runs.provenance import Provenance
 from kernelmark.runs.request import Request
-from kernelmark.runs.revision import Revision, Revisions, of_executable
+from kernelmark.runs.revisions.against import RevisionComparison
+from kernelmark.runs.revisions.revision import Revision, Revisions, of_executable
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.runs.search.group_search import GroupSearch
 from kernelmark.runs.search.tuner import Tuner

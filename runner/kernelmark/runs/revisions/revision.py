@@ -15,8 +15,8 @@ from kernelmark.model.checkout import Checkout
 from kernelmark.model.errors import UsageError
 from kernelmark.model.kernel import Benchmark, Executable, Kernel, Pickled
 from kernelmark.model.renames import pair_up
-from kernelmark.runs import relocation
-from kernelmark.runs.checkouts import CheckedOut, Checkouts
+from kernelmark.runs.revisions import relocation
+from kernelmark.runs.revisions.checkouts import CheckedOut, Checkouts
 from kernelmark.suite.earlier import EarlierSuite, most_alike
 from kernelmark.suite.executables import case_name_of
 from kernelmark.suite.expand import Suites

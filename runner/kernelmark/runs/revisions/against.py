@@ -9,9 +9,9 @@ from kernelmark.report.comparison import Result, Side, compare
 from kernelmark.report.model import Comparison, Failure, Row, Skip
 from kernelmark.runs.engine import Engine
 from kernelmark.runs.outcome import Outcome
-from kernelmark.runs.revision import Revision
+from kernelmark.runs.revisions.revision import Revision
+from kernelmark.runs.revisions.shared_code import SharedCode
 from kernelmark.runs.rows import RowBuilder
-from kernelmark.runs.shared_code import SharedCode
 from kernelmark.stats import series
 from kernelmark.stats.intervals import Evidence
 from kernelmark.stats.series import Series

@@ -1,0 +1,1 @@
+"""The other side of a comparison: a git revision, or an older executable."""
