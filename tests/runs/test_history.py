@@ -81,6 +81,13 @@ def test_a_long_range_is_bisected(project, program):
 
 
 @needs_library
+def test_small_changes_that_add_up_show_between_the_ends(project, program):
+    commits = commit_times(project, program, [1000, 1015, 1030, 1045])
+    report = kernelmark.history(f"{commits[0]}..", project.folder / "suites.yaml", filter="/a/")
+    assert (changes(report), report["comparison"]["cases"][0]["verdict"]) == ({}, "slower")
+
+
+@needs_library
 def test_resuming_measures_only_the_rest(project, program):
     commits, saved = (
         commit_times(project, program, [100, 110, 110, 55]),

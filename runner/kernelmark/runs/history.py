@@ -20,20 +20,22 @@ from kernelmark.report.observer import Observer
 from kernelmark.report.reading import read_report
 from kernelmark.runs import resuming
 from kernelmark.runs.request import Request
-from kernelmark.runs.revisions.revision import Revision, Revisions, Sides
+from kernelmark.runs.revisions.repository import Revisions
+from kernelmark.runs.revisions.revision import Revision, Sides
 from kernelmark.runs.suite_run import SuiteRun
 from kernelmark.system import git
 from kernelmark.worker.pool import Pool
 
 # A longer range is cut into stretches, and only one whose ends differ is looked into. With a single
 # stretch, a slowdown and a later speed-up could hide each other.
-MOST_MEASURED_IN_FULL, _STRETCHES = 32, 8
+_MOST_MEASURED_IN_FULL, _STRETCHES = 32, 8
 # Among hundreds of verdicts some are wrong by chance, so a change must show in two runs.
 _MOST_RUNS = 3
 
 
 def _has_changed(change: Change) -> bool:
-    return change.verdict in ("faster", "slower") or change.got_worse
+    is_new_or_gone = change.status in ("added", "fixed", "removed")
+    return change.verdict in ("faster", "slower") or change.got_worse or is_new_or_gone
 
 
 def _agreed(runs: list[Change]) -> Change | None:
@@ -104,10 +106,11 @@ class History:
             self._steps = {i: step for i, step in self._steps.items() if i <= base}
             while not self._revision(base) and base < last:
                 base += 1
-            is_short = self._is_in_full or last <= MOST_MEASURED_IN_FULL
+            is_short = self._is_in_full or last <= _MOST_MEASURED_IN_FULL
             parts = last if is_short else _STRETCHES
             ends = (last * part // parts for part in range(parts, 0, -1))
             self._walk(base, [end for end in ends if end > base])
+            self._compare_ends()
         finally:
             self._close_all_but(())
         if not any(step.comparison for step in self._steps.values()):
@@ -133,6 +136,22 @@ class History:
                 continue
             self._record(target, self._bridge_gaps(comparison, base, target))
             base = pending.pop()
+
+    def _compare_ends(self) -> None:
+        """Changes that are each too small to name may add up."""
+        measured = [
+            (i, step.comparison) for i, step in sorted(self._steps.items()) if step.comparison
+        ]
+        if measured:
+            first, last = self._index_of(measured[0][1].old), measured[-1][0]
+            self._close_all_but((first, last))
+            is_known = len(measured) == 1
+            self.report.comparison = (
+                measured[0][1] if is_known else self._compare(first, last, self._names)
+            )
+
+    def _index_of(self, title: str) -> int:
+        return next(index for index in range(len(self._commits)) if self._title(index) == title)
 
     def _title(self, index: int) -> str:
         return self._commits[index].id[:10]
@@ -187,6 +206,8 @@ class History:
     def _bridge_gaps(self, comparison: Comparison, base: int, target: int) -> Comparison:
         """A case that did not run at `base` is compared with the last commit at which it did."""
         wanted = {c.name for c in comparison.cases if c.new_time and c.status != "compared"}
+        if not wanted:
+            return comparison
         for index, names in self._last_timed(wanted, base).items():
             if self._revision(index):
                 found = {
@@ -200,13 +221,12 @@ class History:
 
     def _last_timed(self, names: Iterable[str], before: int) -> dict[int, set[str]]:
         latest: dict[str, int] = {}
-        by_title = {self._title(index): index for index in range(before)}
         for index, step in sorted(self._steps.items()):
             for change in step.comparison.cases if step.comparison and index <= before else ():
                 if change.new_time and index < before:
                     latest[change.name] = index
-                elif change.old_time and step.comparison:
-                    latest.setdefault(change.name, by_title[step.comparison.old])
+                elif change.old_time and step.comparison and change.name not in latest:
+                    latest[change.name] = self._index_of(step.comparison.old)
         found: dict[int, set[str]] = {}
         for name in latest.keys() & set(names):
             found.setdefault(latest[name], set()).add(name)

@@ -29,7 +29,8 @@ from kernelmark.runs.profiling import add_profile_commands
 from kernelmark.runs.provenance import Provenance
 from kernelmark.runs.request import Request
 from kernelmark.runs.revisions.against import RevisionComparison
-from kernelmark.runs.revisions.revision import Revision, Revisions, of_executable
+from kernelmark.runs.revisions.repository import Revisions
+from kernelmark.runs.revisions.revision import Revision, of_executable
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.runs.search.group_search import GroupSearch
 from kernelmark.runs.search.tuner import Tuner

@@ -80,11 +80,13 @@ def history_sheets(report: Report) -> list[Sheet]:
     sheet = Sheet(
         "History",
         f"{measured[0].old} to {measured[-1].new}; a higher bar is slower" if measured else "",
-        ("Case", "Trend", "Change"),
+        ("Case", "Trend", "In all"),
         remarks=[*_events(steps), *_never_compared(steps)],
     )
+    ends = {c.name: c.speedup for c in report.comparison.cases} if report.comparison else {}
     for name, times in trends(steps).items():
-        cells = [Cell(name), Cell(_bars(times)), Cell(units.change(1 / times[-1]), times[-1])]
+        speedup = ends.get(name) or 1 / times[-1]
+        cells = [Cell(name), Cell(_bars(times)), Cell(units.change(speedup), 1 / speedup)]
         sheet.lines.append(Line(cells))
     tally = f"{len(changing)} of {units.count(len(measured), 'measured commit')} changed a time"
     sheet.conclusion = (f"UNFINISHED: {tally}", "bad") if report.is_incomplete else (tally, "")

@@ -68,7 +68,10 @@ class RevisionComparison:
             self._after[case.name] = new
             if old and not _did_not_exist(self._old, self._old.cases[case.name], old):
                 self._before[case.name] = old
-            if reason := self._reason_not_to_compare(group, case):
+            reason = self._reason_not_to_compare(group, case)
+            if reason and case.name in self._old.unlisted:
+                self._before.pop(case.name, None)
+            elif reason:
                 self._not_compared[case.name] = f"in {self._old.title}: {reason}"
             elif isinstance(old, Row) and not self._is_in_repository(group, case):
                 reason = "none of its code is in the repository"
