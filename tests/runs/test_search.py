@@ -43,7 +43,9 @@ def kernel(x, COST, MODE="right"):
     return 3 * x
 
 def by_shape(x, BEST):
-    time.sleep({64: {64: 1, 0: 6, 128: 200}, 128: {64: 200, 0: 6, 128: 1}}[len(x)][BEST] / 1000)
+    if BEST not in (0, len(x)):
+        raise ValueError("unsupported size")
+    time.sleep(0 if BEST else 0.05)
     return 3 * x
 
 def logged(x, A, B):
@@ -94,6 +96,12 @@ def test_leaders_that_only_the_full_checks_refuse_do_not_win(tuning):
     _, report = tuning(entry)
     assert [winner["defines"] for winner in report["winners"]] == [{"MODE": "right", "COST": 5}]
     assert [failure["status"] for failure in report["failed"]] == ["wrong"] * 10
+
+
+def test_a_time_budget_ends_a_search_in_which_everything_hangs(tuning):
+    entry = {"source": "k.cpp", "defines": {"MODE": [4], "COST": list(range(50))}}
+    done, report = tuning(entry, "--budget", "1s")
+    assert (done.returncode, [f["status"] for f in report["failed"]]) == (1, ["timeout"])
 
 
 def test_no_winner_is_a_failure(tuning):

@@ -79,6 +79,9 @@ def _search_sheet(search: Search, winner: Winner | None) -> Sheet:
             sheet.lines.append(Line([Cell(name), Cell(str(value)), bar]))
     sheet.remarks = [(_tally(search), ""), *_refusals(search)]
     sheet.conclusion = "No winner, since no variant passed all the checks", "bad"
+    if ranking := search.ranking():
+        leader = units.params(ranking[0][1].defines)
+        sheet.conclusion = f"No winner yet; {leader} leads, and --resume gives it its final", "bad"
     if winner:
         sheet.remarks += [(f"Tie: {units.params(tie)}", "") for tie in winner.ties]
         sheet.remarks += [(text, "") for text in (winner.flags, winner.triton_config) if text]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -137,8 +136,8 @@ class GroupSearch:
         for wave in waves:
             self._build(space, [*heats.near_the_leader()[:1], *wave])
             heats.run_wave(wave, deadline)
-            while hasty := heats.cut_off_too_soon():
-                heats.run_wave(hasty, math.inf)
+            while time.monotonic() < deadline and (hasty := heats.cut_off_too_soon()):
+                heats.run_wave(hasty, deadline)
             done = (number + waves.fraction_done) / len(self._briefs)
             self._fraction = (1 - _FINAL_SHARE) * done
             self._on_standings(space.search())
@@ -147,14 +146,9 @@ class GroupSearch:
         cases = [case for case in self._group.cases if not is_variant(case)]
         baselines = {case.baseline for case in self._group.cases}
         for space, finalists in self._finalists.items():
-            for index, case in enumerate(space.cases):
-                trial = space.trials.get(index)
-                if (
-                    case.name in baselines
-                    and index not in finalists
-                    and not (trial and trial.message)
-                ):
-                    finalists.append(index)
+            wanted = (*finalists, *(n for n, c in enumerate(space.cases) if c.name in baselines))
+            # One that an earlier final refused might pass the next by chance.
+            finalists[:] = [index for index in dict.fromkeys(wanted) if not space.is_refused(index)]
             timeout = _EXTRA_PATIENCE * self._heats[space].patience
             cases += [replace(space.cases[index], timeout=timeout) for index in finalists]
         return tuple(cases)

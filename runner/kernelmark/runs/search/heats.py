@@ -60,9 +60,9 @@ class Heats:
         return min(seconds, self._space.group.settings.timeout)
 
     def _enter(self, indices: Iterable[int], deadline: float = math.inf) -> None:
-        """Loads and checks them. Past the deadline, it stops once there is one that could win."""
+        """Loads and checks them. Past the deadline, it stops once one has passed or hung."""
         for index in indices:
-            if time.monotonic() > deadline and self._runs:
+            if time.monotonic() > deadline and (self._runs or self._cut_off):
                 return
             if index in self._runs:
                 continue

@@ -55,6 +55,9 @@ class Space:
     def untried(self) -> list[int]:
         return [index for index in range(len(self.cases)) if index not in self.trials]
 
+    def is_refused(self, index: int) -> bool:
+        return index in self.trials and self.trials[index].status != "timed"
+
     def times(self) -> dict[int, float]:
         """In seconds, of those that could still win, with the fastest first."""
         timed = [(t.real_time, index) for index, t in self.trials.items() if t.real_time]
