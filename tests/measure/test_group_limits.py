@@ -42,7 +42,7 @@ def fill(out): out.fill(3)
 def rows_of(project, dtype="fp32", **keys):
     project.write("k.py", CODE)
     keys = {"reference": "k.py:double", "inputs": {"x": f"{dtype}[100000]"}} | keys
-    report = kernelmark.run(project.suite(**keys))
+    report = kernelmark.run(project.suite(retry_time=0, **keys))
     assert not report["failed"]
     return report["benchmarks"]
 

@@ -74,6 +74,7 @@ def test_a_row_has_the_count(project, function, keys, flops):
         min_time="1ms",
         max_time="2ms",
         warmup=0,
+        retry_time=0,
         **keys,
     )
     for row in result.report["benchmarks"]:

@@ -40,7 +40,7 @@ __global__ void doubles(int n, const float* x, float* out) {
 def suite_of(project, kernels, **keys):
     project.write("k.py", PYTHON)
     keys |= {"params": {"n": 10}, "inputs": {"x": "fp32[n]"}, "kernels": kernels}
-    return project.suite(reference="k.py:double", **keys)
+    return project.suite(reference="k.py:double", retry_time=0, **keys)
 
 
 def test_allocations_are_counted_and_the_profile_command_runs_one_case(project):
