@@ -14,9 +14,9 @@ needs_library = pytest.mark.skipif(
 )
 
 
-def build(source, target):
+def build(source, target, *more):
     own = [f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib"]
     flags = own if Path("/usr") != PREFIX else []
-    command = ["c++", "-O2", "-x", "c++", "-", *flags, "-lbenchmark", "-o", target]
+    command = ["c++", "-O2", "-x", "c++", "-", *more, *flags, "-lbenchmark", "-o", target]
     subprocess.run(command, input=source, text=True, check=True)
     return target

@@ -55,6 +55,7 @@ int main(int count, char** words) {
   add("odd<char[3], (*)>|+", 1e-5)->Unit(benchmark::kMillisecond);
   add("twice", 1e-5), add("twice", 3e-5);
   add("fixed", 1e-8)->Iterations(2)->Repetitions(2)->ReportAggregatesOnly();
+  add("counted", 1e-3 * factor)->Iterations(factor == 1 ? 4 : 3);
   add("team", 1e-5)->Threads(2);
   add(factor == 1 ? "gone" : "fresh", 1e-5);
   benchmark::RegisterBenchmark("bad/abort", [](auto&) { fputs("Oh\n", stderr); abort(); });
@@ -96,7 +97,7 @@ def test_an_executable_runs_with_no_suite_file_and_keeps_what_it_reports(project
     assert rows["fixed/iterations:2/repeats:2"]["real_time"] == pytest.approx(10)
     lines = csv.DictReader((project.folder / "out.csv").read_text().splitlines())
     assert next(lines)["counters.hits"] == "3.0"
-    assert len(read_report(project.folder / "out.json").benchmarks) == len(rows) == 9
+    assert len(read_report(project.folder / "out.json").benchmarks) == len(rows) == 10
 
 
 def test_a_crash_a_hang_or_an_error_costs_one_case(project, program):
@@ -123,17 +124,58 @@ def test_listing_and_filters(project, program):
 def test_two_executables_are_compared_in_turns(project, program):
     shutil.copy(program, project.folder / "new")
     project.write("new.factor", "1.1")
-    chosen = "--filter=copy/n:2|odd|gone|fresh"
+    chosen = "--filter=copy/n:2|odd|gone|fresh|counted"
     done = project.bench(
         "compare", "benchmarks", "new", chosen, "--fail-above=5%", "--json=out.json"
     )
     cases = {case["name"][:4]: case for case in project.report()["cases"]}
     assert {name: case["verdict"] or case["status"] for name, case in cases.items()} == {
-        **{"copy": "slower", "odd<": "same", "gone": "removed", "fres": "added"}
+        **{"copy": "slower", "odd<": "same", "gone": "removed", "fres": "added", "coun": "slower"}
     }
     assert (done.returncode, cases["copy"]["speedup"]) == (1, pytest.approx(1 / 1.1))
     faster = kernelmark.compare(project.folder / "new", program, filter="copy", fail_above="5%")
     assert (faster["passed"], faster["paired"]) == (True, True)
+
+
+LINKED = """
+#include <benchmark/benchmark.h>
+extern "C" double seconds();
+static void work(benchmark::State& state) {
+  for (auto _ : state) state.SetIterationTime(seconds());
+}
+BENCHMARK(work)->UseManualTime();
+BENCHMARK_MAIN();
+"""
+
+
+def test_a_copied_build_folder_runs_with_its_own_library(project):
+    def build_library(seconds):
+        source = project.write("build/work.c", f"double seconds(void) {{ return {seconds}; }}")
+        subprocess.run(["cc", "-shared", source, "-o", source.with_name("libwork.so")], check=True)
+
+    build_library(1e-5)
+    folder = project.folder / "build"
+    linked = build(LINKED, folder / "b", f"-L{folder}", "-lwork", f"-Wl,-rpath,{folder}")
+    copied = shutil.copytree(folder, project.folder / "copy") / "b"
+    alone = shutil.copy2(linked, project.folder / "alone")
+    build_library(2e-5)
+    assert kernelmark.compare(copied, linked)["geometric_mean"] == pytest.approx(0.5)
+    assert kernelmark.compare(linked, copied)["geometric_mean"] == pytest.approx(2)
+    for sides in ((alone, linked), (linked, alone)):
+        with pytest.raises(kernelmark.UsageError, match="both executables load"):
+            kernelmark.compare(*sides)
+
+
+def test_a_wrapper_that_leads_both_sides_to_one_executable_is_no_comparison(project, built):
+    project.write("run.sh", f'#!/bin/sh\nexec {project.folder}/build/b "$@"').chmod(0o755)
+    script = f"mkdir -p build; cat {built} edit > build/b; chmod +x build/b"
+    suites = {"build": script, "suites": {"s": {"google_benchmark": "run.sh"}}}
+    suite = project.write("suites.yaml", json.dumps(suites))
+    project.write("edit", "1")
+    commit_all(project)
+    project.write("edit", "2")
+    with pytest.raises(kernelmark.UsageError, match="reads the working tree's"):
+        kernelmark.run(suite, filter="gone", against="HEAD", fail_above="5%")
 
 
 def test_a_baseline_and_repetitions(project, program):

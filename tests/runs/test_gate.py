@@ -104,7 +104,7 @@ def test_a_kernel_that_one_side_cannot_build_leaves_the_gate_undecided(project):
         assert (done.returncode, "UNDECIDED s/k/" in done.stdout) == (3, True)
 
 
-@pytest.mark.parametrize("place", ["ignored", "installed"])
+@pytest.mark.parametrize("place", ["ignored", "installed", "stripped"])
 def test_both_sides_loading_one_build_of_the_project_is_no_comparison(
     project, tmp_path_factory, place
 ):
@@ -115,7 +115,7 @@ def test_both_sides_loading_one_build_of_the_project_is_no_comparison(
     suite = suite_of(project, STEADY, {"name": "k", "python": "k.py:total"})
     commit_all(project)
     command = ["cc", "-shared", "-fPIC", "-DDELAY=1", "k.c", "-o", folder / "libk.so"]
-    subprocess.run(command, cwd=project.folder, check=True)
+    subprocess.run(command + ["-s"] * (place == "stripped"), cwd=project.folder, check=True)
     # While nothing that it could be made from has changed, it is rightly the same on both sides.
     project.write("k.py", WITH_CTYPES.format(str(folder / "libk.so")) + "# A comment")
     assert gate(suite)["passed"]
@@ -123,6 +123,18 @@ def test_both_sides_loading_one_build_of_the_project_is_no_comparison(
     comparison = gate(suite)
     assert (comparison["undecided"], outcomes(comparison)["k"]) == (True, "skipped")
     assert "libk.so, though k.c has changed" in comparison["cases"][1]["message"]
+
+
+def test_someone_elses_library_is_rightly_the_same_on_both_sides(project):
+    project.write("build/theirs.c", SOURCE)
+    project.write("ours.c", "int unrelated(void) { return 0; }")
+    project.write("k.py", WITH_CTYPES.format(str(project.folder / "build/libtheirs.so")))
+    suite = suite_of(project, {"name": "k", "python": "k.py:total"})
+    commit_all(project)
+    command = ["cc", "-shared", "-fPIC", "-DDELAY=1", "theirs.c", "-o", "libtheirs.so"]
+    subprocess.run(command, cwd=project.folder / "build", check=True)
+    project.write("ours.c", "int unrelated(void) { return 1; }")
+    assert gate(suite)["passed"]
 
 
 def test_an_installed_copy_of_the_project_is_told_from_other_libraries(project, monkeypatch):

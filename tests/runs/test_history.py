@@ -61,7 +61,7 @@ def test_it_names_the_commits_and_steps_over_those_that_cannot_run(project, prog
         f"FAILED in {commits[5][:10]}",
         f"since {commits[4][:10]}",
         "no good",
-        "▆▆██▁",
+        "▆▆█.▁",
     ):
         assert words in done.stdout
     page = (project.folder / "out.html").read_text()

@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -136,5 +138,63 @@ def test_the_cmake_example(project, monkeypatch):
     # As if it had once been configured by hand.
     cache = project.folder / "build/CMakeCache.txt"
     cache.write_text(cache.read_text().replace("CXX_FLAGS:STRING=", "CXX_FLAGS:STRING=-DBY_HAND"))
-    with pytest.raises(kernelmark.UsageError, match="remembers CMAKE_CXX_FLAGS='-DBY_HAND'"):
-        kernelmark.run(project.folder / "suite.yaml", against="HEAD")
+    report = kernelmark.run(project.folder / "suite.yaml", filter="n:1000$", against="HEAD")
+    assert "remembers CMAKE_CXX_FLAGS=-DBY_HAND" in report["comparison"]["notes"][0]
+
+
+MAKEFILE = """
+DELAY = {}
+-include local.mk
+build/libfirst.so: first.c
+\tmkdir -p build && cc -shared -fPIC -DDELAY=$(DELAY) first.c -o $@
+"""
+CMAKE = """
+cmake_minimum_required(VERSION 3.16)
+project(first C)
+set(DELAY {} CACHE STRING "")
+add_library(first SHARED first.c)
+target_compile_definitions(first PRIVATE DELAY=${{DELAY}})
+"""
+
+
+@pytest.mark.parametrize("change", ["flags", "header", "by hand", "local file", "cmake default"])
+def test_a_stale_or_local_build_of_the_working_tree_hides_nothing(project, monkeypatch, change):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    is_cmake = change == "cmake default"
+    file, text = ("CMakeLists.txt", CMAKE) if is_cmake else ("Makefile", MAKEFILE)
+    project.write(".gitignore", "local.mk")
+    project.write("first.c", '#include "more.h"\n' + LIBRARY.format("DELAY + MORE"))
+    project.write("more.h", "#define MORE 0")
+    project.write(file, text.format(0))
+    kernels = [opener(project, "k", repr(f"{project.folder}/build/libfirst.so"))]
+    suite = write_suite(
+        project, kernels, "cmake -B build; cmake --build build" if is_cmake else "make"
+    )
+    commit_all(project)
+
+    def compared():
+        comparison = kernelmark.run(suite, against="HEAD")["comparison"]
+        is_fresh_copy = any("fresh copy" in note for note in comparison["notes"])
+        return comparison["cases"][0]["speedup"] < 0.2, is_fresh_copy
+
+    # What it has seen being built, it trusts.
+    assert [compared(), compared()] == [(False, False)] * 2
+    if change == "header":
+        project.write("more.h", "#define MORE 5000")
+    elif change == "by hand":
+        subprocess.run(["make", "-B", "DELAY=5000"], cwd=project.folder, check=True)
+    elif change == "local file":
+        project.write("local.mk", "DELAY = 5000")
+        (project.folder / "first.c").touch()
+    else:
+        project.write(file, text.format(5000))
+    time.sleep(0.02)  # For the clock that files' times come from.
+    assert compared() == (change not in ("by hand", "local file"), True)
+
+
+def test_a_build_that_writes_outside_its_tree_is_refused(project, tmp_path_factory):
+    shared = tmp_path_factory.mktemp("objects") / "k.o"
+    suite, _ = logged_project(project, f"set -x; touch {shared}")
+    with pytest.raises(kernelmark.UsageError, match="which the working tree's build uses"):
+        kernelmark.run(suite, against="HEAD")
+    assert shared.stat().st_mtime == 0

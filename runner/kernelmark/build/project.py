@@ -1,12 +1,11 @@
 """A project's own build command: running it, and telling when its result can be used again."""
 
-import contextlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kernelmark.model.errors import UsageError
 from kernelmark.system import digests, git, machine
@@ -19,19 +18,22 @@ _IDLE_VARIABLES = ("_", "PWD", "OLDPWD", "SHLVL")
 _TOOLS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "nvcc", "hipcc", "rustc", "python3")
 # As make and ninja print it under CMake.
 _PROGRESS = re.compile(r"^\[ *(\d+)(?:%|/([1-9]\d*))\]", re.MULTILINE)
-_CMAKE_SETTING = re.compile(
-    r"^(CMAKE_BUILD_TYPE|CMAKE_(?:C|CXX|CUDA)_FLAGS|\w+(?=:BOOL)):\w+=(.*)", re.MULTILINE
-)
+_OBJECT = re.compile(r"(?<![\w./-])/[\w./+-]+\.(?:o|a|so)\b")
 
 
 class NotBuilt(UsageError):
     pass
 
 
+class Built(NamedTuple):
+    started: int  # As files' times are given.
+    log: str
+
+
 @dataclass(frozen=True)
 class Build:
     command: str
-    folder: Path
+    suite_file: Path
 
 
 def progress_in(log: str) -> float:
@@ -48,24 +50,13 @@ def key_of(build: Build, root: Path, commit: str) -> str:
     }
     programs = map(shutil.which, (*_TOOLS, *words, *variables.values()))
     tools = [(path, digests.of_status(path)) for path in programs if path and path.startswith("/")]
-    return digests.of_values(commit, build, variables, tools, machine.cpu_features())
+    return digests.of_values(build, variables, tools, machine.cpu_features())
 
 
-def _cmake_settings(cache: Path) -> dict[str, str]:
-    with contextlib.suppress(OSError):
-        return dict(_CMAKE_SETTING.findall(cache.read_text(errors="replace")))
-    return {}
-
-
-def remembered_differences(root: Path, copy: Path) -> Iterator[tuple[Path, str, str, str]]:
-    """CMake remembers how a folder was once configured, which a fresh build of a copy cannot know.
-
-    Gives the working tree's cache file, the setting, its value there and its value in the copy.
-    """
-    for depth in range(4):
-        for theirs in copy.glob("*/" * depth + "CMakeCache.txt"):
-            ours = root / theirs.relative_to(copy)
-            then = _cmake_settings(theirs)
-            for name, value in _cmake_settings(ours).items():
-                if then.get(name, value) != value and name != "CMAKE_EXPORT_COMPILE_COMMANDS":
-                    yield ours, name, value, then[name]
+def objects_made_outside(log: str, folder: Path, started: int) -> list[Path]:
+    """As far as the log names them."""
+    named = (Path(text) for text in set(_OBJECT.findall(log)))
+    outside = (
+        path for path in named if path.is_file() and not path.resolve().is_relative_to(folder)
+    )
+    return sorted(path for path in outside if path.stat().st_mtime_ns >= started)

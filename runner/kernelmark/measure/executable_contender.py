@@ -20,6 +20,7 @@ _SHARE_OF_SET_UP = 0.25
 _PROBES, _WARM = 7, 1.04
 # One run is always thrown away, since a first call may fault pages in or fill a table.
 _ONE_RUN = 1e-9
+_MOST_LAUNCHES = 20  # Into which min_time is cut.
 _MOST_ITERATIONS = 10**9  # Google Benchmark's own, until version 1.8.
 _OPTIMISED_AWAY = "its loop takes no time; pass the result to benchmark::DoNotOptimize"
 
@@ -43,7 +44,7 @@ class ExecutableContender(Contender):
     def __init__(self, benchmark: Benchmark, run: executables.Run, settings: Settings) -> None:
         super().__init__(process=object())
         self._benchmark, self._run, self._timeout = benchmark, run, settings.timeout
-        self.timing = Timing()
+        self.timing, self._asked_length = Timing(), settings.min_time.seconds / _MOST_LAUNCHES
         self.launches: list[Row] = []
 
     def _launch(self, calls: int, repetitions: int = 1) -> executables.Launch:
@@ -78,7 +79,7 @@ class ExecutableContender(Contender):
         self.timing = Timing(_SHORTEST, max(_ONE_RUN, 1.5 * slow * _SHORTEST))
 
     def sample(self, length: float) -> Sample | None:
-        return super().sample(max(length, self.timing.length))
+        return super().sample(max(length, self.timing.length, self._asked_length))
 
     def record(self, key: Round, sample: Sample) -> None:
         super().record(key, sample)

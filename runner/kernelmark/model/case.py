@@ -94,6 +94,9 @@ class Group:
     def params(self) -> dict[str, Value]:
         return params_on(self.op, self.device)
 
+    def with_kernels(self, change: Callable[[Kernel], Kernel]) -> Group:
+        return replace(self, cases=tuple(replace(c, kernel=change(c.kernel)) for c in self.cases))
+
     def only(self, is_wanted: Callable[[Case], object]) -> Group:
         return replace(self, cases=tuple(filter(is_wanted, self.cases)))
 

@@ -120,6 +120,7 @@ class Executable:
     folder: Path  # Where it runs.
     takes_iterations: bool = False  # As from version 1.8, in `--benchmark_min_time=100x`.
     checkout: Checkout | None = None
+    library_folders: tuple[str, ...] = ()  # Searched before those that it was linked with.
 
 
 @dataclass(frozen=True)

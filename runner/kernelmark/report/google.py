@@ -92,6 +92,11 @@ def split_name(name: str) -> Name:
     return Name("/".join(words), params, threads)
 
 
+def without_timing(name: str) -> str:
+    parts = name.split("/")
+    return "/".join(p for p in parts if p.startswith("threads:") or not _TIMING.fullmatch(p))
+
+
 def distinct_names(names: Iterable[str]) -> Iterator[str]:
     """A name may be registered twice. The second `sort/8` becomes `sort#2/8`."""
     seen = Counter[str]()

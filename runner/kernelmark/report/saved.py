@@ -8,6 +8,7 @@ from kernelmark.model.case import MINIMUM_EFFECT
 from kernelmark.model.errors import UsageError
 from kernelmark.model.renames import pair_up
 from kernelmark.report.comparison import Result, Side, compare
+from kernelmark.report.google import without_timing
 from kernelmark.report.model import Comparison, Report, Row
 from kernelmark.stats.intervals import Evidence, unpaired_speedup
 
@@ -83,6 +84,9 @@ def _sides(old: Titled, new: Titled) -> tuple[Side, Side]:
         before.results,
         after.results,
         (
+            lambda result: without_timing(
+                result.run_name if isinstance(result, Row) else result.name
+            ),
             lambda result: likeness(result, "suite", "kernel"),
             lambda result: likeness(result, "kernel", "files"),
             lambda result: likeness(result, "suite", "files"),
@@ -110,6 +114,8 @@ def compare_saved(
     notes = [*hardware_differences(old[1], new[1]), *_devices(old, new), *_cache_modes(*sides)]
     notes += _software_differences(old[1], new[1])
     notes += [f"{title} is of an unfinished run" for title, r in (old, new) if r.is_incomplete]
+    if (pattern := new[1].context.get("filter")) not in (None, old[1].context.get("filter")):
+        notes.append(f"{new[0]} was run with --filter {pattern}, so what it lacks may still exist")
     return compare(*sides, weigh, fail_above, False, notes)
 
 

@@ -113,9 +113,14 @@ class History:
             self._compare_ends()
         finally:
             self._close_all_but(())
-        if not any(step.comparison for step in self._steps.values()):
-            causes = [step.message for step in self._steps.values()]
-            raise UsageError("\n".join(("no two commits of the range could be run", *causes[-1:])))
+        steps = list(self._steps.values())
+        if not any(step.comparison and step.comparison.geometric_mean for step in steps):
+            causes = [
+                c.message for s in steps for c in (s.comparison.cases if s.comparison else [s])
+            ]
+            raise UsageError(
+                "\n".join(("no case could be compared between two commits", *causes[-1:]))
+            )
         del self.report.context["incomplete"]
         self._save()
 

@@ -1,5 +1,6 @@
 """Deciding which results of an earlier report still hold, and joining them to the new ones."""
 
+import functools
 from collections.abc import Iterable, Sequence
 
 from msgspec import UNSET
@@ -104,6 +105,14 @@ class Resumption:
     def holding_rows(self) -> list[Row]:
         return [row for row in self._earlier.benchmarks if row.run_name in self.holding]
 
+    @functools.cached_property
+    def kernels_holding(self) -> dict[str, set[str]]:
+        """By suite."""
+        found: dict[str, set[str]] = {}
+        for row in self.holding_rows():
+            found.setdefault(row.suite, set()).add(row.kernel)
+        return found
+
     def forget(self, group: Group) -> None:
         """A search has a new final, which may have other variants in it than the last."""
         names, earlier = _names([group]), self._earlier
@@ -123,6 +132,8 @@ class Resumption:
         failed = self._join(earlier.failed, new.failed, new)
         results: list[Row | Failure] = [*rows, *failed]
         context = earlier.context | new.context
+        if "filter" not in new.context:
+            context.pop("filter", None)
         if "incomplete" not in new.context:
             context.pop("incomplete", None)
             context.pop("missing_parts", None)

@@ -17,7 +17,7 @@ from kernelmark.report.model import Failure, Report, Section
 from kernelmark.report.observer import Observer
 from kernelmark.report.reading import read_report
 from kernelmark.report.scores import with_scores
-from kernelmark.runs import resuming, shards
+from kernelmark.runs import resuming, shards, sides
 from kernelmark.runs.builds import Builds
 from kernelmark.runs.engine import Engine
 from kernelmark.runs.group_run import run_for
@@ -29,8 +29,7 @@ from kernelmark.runs.profiling import add_profile_commands
 from kernelmark.runs.provenance import Provenance
 from kernelmark.runs.request import Request
 from kernelmark.runs.revisions.against import RevisionComparison
-from kernelmark.runs.revisions.repository import Revisions
-from kernelmark.runs.revisions.revision import Revision, of_executable
+from kernelmark.runs.revisions.revision import Revision
 from kernelmark.runs.rows import RowBuilder
 from kernelmark.runs.search.group_search import GroupSearch
 from kernelmark.runs.search.tuner import Tuner
@@ -79,21 +78,23 @@ class SuiteRun:
     def execute(self, observer: Observer) -> None:
         request, new, pool = self._request, self._new, self._pool
         with contextlib.ExitStack() as stack:
-            revision = self._open_revision(stack)
+            revision, self._groups = sides.open_other(
+                request, self._suites, self._selected, self._groups, pool, stack
+            )
             groups = self._plan(revision).groups
             templates = self._start_templates(groups)
             # Even what has been measured, since only a build can tell whether it is out of date.
             self._builds = builds = Builds(pool)
-            sides = [*groups, *(revision.groups(groups) if revision else ())]
+            both = [*groups, *(revision.groups(groups) if revision else ())]
             builds.run(
-                self._to_build(sides), lambda fraction: observer.progressed(fraction, "compiling")
+                self._to_build(both), lambda fraction: observer.progressed(fraction, "compiling")
             )
             provenance = Provenance(request.suite_file.parent, pool.shared, builds)
             if self._earlier:
                 groups = self._resume(self._earlier, groups, provenance)
-            sides = [*groups, *(revision.groups(groups) if revision else ())]
+            both = [*groups, *(revision.groups(groups) if revision else ())]
             unbuilt = precompile(
-                self._to_build(sides), pool, lambda done: observer.progressed(done, "compiling")
+                self._to_build(both), pool, lambda done: observer.progressed(done, "compiling")
             )
             new.context["incomplete"] = True
             stack.callback(self._save, observer)
@@ -104,7 +105,11 @@ class SuiteRun:
             engine = Engine(
                 pool, builds, request.dry_run, earlier, request.fail_above, unbuilt, request.explain
             )
-            against = self._comparison(engine, revision) if revision else None
+            against = (
+                sides.comparison(request, engine, revision, self._groups, new.skipped)
+                if revision
+                else None
+            )
             self._run_groups(groups, engine, against, provenance, observer)
             # A signal could yet cut the last save short.
             self._save(observer, is_final=False)
@@ -118,29 +123,6 @@ class SuiteRun:
 
     def _to_build(self, groups: list[Group]) -> list[Group]:
         return self._tuner.to_build(groups, self._earlier) if self._tuner else groups
-
-    def _open_revision(self, stack: contextlib.ExitStack) -> Revision | None:
-        request, pool = self._request, self._pool
-        if request.sides:
-            return request.sides.old
-        if request.old_executable:
-            return of_executable(request.old_executable, self._suites.groups, pool)
-        if request.against is None:
-            return None
-        revisions = Revisions(self._suites, self._selected, request.suite_file, pool)
-        commit = revisions.checkouts.find(request.against)
-        revision = stack.enter_context(revisions.open(commit, request.against))
-        assert revision.checkout
-        revisions.checkouts.check_configured_alike(revision.checkout, commit)
-        return revision
-
-    def _comparison(self, engine: Engine, old: Revision) -> RevisionComparison:
-        request = self._request
-        new = Revision(str(request.suite_file) if request.old_executable else "the working tree")
-        new = request.sides.new if request.sides else new
-        users = {case.name for g in self._groups for case in g.cases if case.kernel.is_users}
-        skipped = [skip for skip in self._new.skipped if skip.name in users]
-        return RevisionComparison(engine, request.suite_file, old, new, skipped)
 
     def _plan(self, revision: Revision | None) -> Plan:
         request, pool = self._request, self._pool
@@ -161,6 +143,8 @@ class SuiteRun:
         )
         if request.shard:
             context |= request.describe_shard(request.shard, self._selected)
+        if request.filter:
+            context["filter"] = request.filter
         if request.dry_run:
             context["dry_run"] = True
         if taken := request.context.keys() & {*context, *_LATER_KEYS}:
@@ -285,8 +269,7 @@ class SuiteRun:
             if self._resumption and run.has_ended:
                 self._resumption.forget(group)
             return [failure for failure in outcome.failed if not failure.defines]
-        held = self._resumption.holding_rows() if self._resumption else ()
-        passed = {row.kernel for row in held if row.suite == group.suite}
+        passed = self._resumption.kernels_holding.get(group.suite, ()) if self._resumption else ()
         worked = {measurement.name for measurement in run.earlier.measurements}
         excuse_invalid(group, outcome, engine.builds, passed, kept=worked)
         return outcome.failed

@@ -55,7 +55,10 @@ class ExecutableSuite:
         self._settings = replace(_USUAL, **settings)
         try:
             if not executable.path.is_file():
-                raise ValueError("there is no such file; build it, or give the command as `build:`")
+                raise ValueError(
+                    "there is no such file; build it, or give the command as `build:`. To launch "
+                    "it through another program, name a script that does so"
+                )
             self._benchmarks = host.benchmarks(executable)
         except ValueError as error:
             raise self._place.error(f"{executable.path}: {error}") from None

@@ -10,7 +10,7 @@ from kernelmark.ops.family import Family
 class Host(Protocol):
     def device_names(self, backend: str) -> tuple[str, ...]: ...
 
-    def build(self, script: str, folder: Path) -> None:
+    def build(self, script: str, folder: Path) -> object:
         """Runs the project's own build command."""
 
     def benchmarks(self, executable: Executable) -> list[Benchmark]:

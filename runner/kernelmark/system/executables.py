@@ -1,7 +1,13 @@
-"""Telling a program from a suite file or a report."""
+"""Telling programs and other compiled files from text."""
 
+import contextlib
 import os
+import re
 from pathlib import Path
+
+_PACKAGES = re.compile(
+    r"^/nix/store/|/(vcpkg_installed|\.conan2?|Cellar|opt/spack|cuda[\d.-]*/targets)/"
+)
 
 
 def is_executable(path: Path) -> bool:
@@ -11,3 +17,16 @@ def is_executable(path: Path) -> bool:
     with path.open("rb") as file:
         may_be_script = path.suffix not in (".yaml", ".yml")
         return file.read(4).startswith((b"\x7fELF", *[b"#!"] * may_be_script))
+
+
+def is_compiled(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(4) in (b"\x7fELF", b"!<ar")
+    return False
+
+
+def is_packaged(path: Path) -> bool:
+    """Whether a package manager other than the system's has put it there."""
+    records = (record for folder in path.parents for record in folder.glob("conda-meta/*.json"))
+    listed = os.fsencode(f'/{path.name}"')
+    return bool(_PACKAGES.search(str(path))) or any(listed in r.read_bytes() for r in records)

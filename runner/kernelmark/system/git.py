@@ -93,6 +93,15 @@ def files_of(root: Path, commit: str) -> list[str]:
     return _names(_git(root, "ls-tree", "-r", "-z", "--name-only", commit))
 
 
+def listed_files(root: Path, *options: str) -> list[str]:
+    """With the options of `git ls-files`."""
+    return _names(_git(root, "ls-files", "-z", *options))
+
+
+def has_line(root: Path, commit: str, pattern: str) -> bool:
+    return bool(_git(root, "grep", "-lIE", "-e", pattern, commit, "--"))
+
+
 def changed_files(root: Path, old: str, new: str | None, *options: str) -> list[str]:
     """Between two commits, or with None between one and the working tree."""
     sides = filter(None, (old, new))

@@ -58,7 +58,7 @@ def _gate_remarks(comparison: Comparison) -> Iterator[str]:
 
 def _conclusion(comparison: Comparison) -> tuple[str, Tone]:
     kinds = Counter(change.verdict or change.status for change in comparison.cases)
-    text = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+    text = ", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "no case"
     if mean := comparison.geometric_mean:
         text += (
             f". Geometric mean: {units.change(mean)} in time, a speed-up of {units.factor(mean)}"

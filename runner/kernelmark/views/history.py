@@ -10,6 +10,7 @@ from kernelmark.views import units
 from kernelmark.views.sheets import Cell, Line, Sheet, Tone, speedup_of
 
 _BARS = "▁▂▃▄▅▆▇█"
+_NO_BAR = "."
 _MOST_BARS = 40
 # The bars span at least this factor, so that noise looks flat.
 _LEAST_SPAN = 1.1
@@ -35,11 +36,18 @@ def trends(steps: Sequence[Step]) -> dict[str, list[float]]:
     return found
 
 
-def _bars(times: Sequence[float]) -> str:
+def _bars(times: Sequence[float], is_timed: Sequence[bool]) -> str:
     count, least = min(len(times), _MOST_BARS), min(times)
     span = math.log(max(max(times) / least, _LEAST_SPAN))
-    shown = (times[at * (len(times) - 1) // (count - 1)] for at in range(count))
-    return "".join(_BARS[round(math.log(t / least) / span * (len(_BARS) - 1))] for t in shown)
+    shown = (at * (len(times) - 1) // (count - 1) for at in range(count))
+    heights = ((at, round(math.log(times[at] / least) / span * (len(_BARS) - 1))) for at in shown)
+    return "".join(_BARS[height] if is_timed[at] else _NO_BAR for at, height in heights)
+
+
+def _error_line(message: str) -> str:
+    """The first line of a build's message only says that it failed."""
+    first, *rest = message.strip().splitlines() or [""]
+    return next((line for line in rest if "error" in line.lower()), (first, *rest)[-1])
 
 
 def _events(steps: Sequence[Step]) -> Iterator[tuple[str, Tone]]:
@@ -48,14 +56,12 @@ def _events(steps: Sequence[Step]) -> Iterator[tuple[str, Tone]]:
         commit = f"{step.commit[:10]} {step.subject}"
         if not step.comparison:
             unmeasured.append(step.commit[:10])
-            lines = step.message.strip().splitlines()
-            error = next((line for line in lines[1:] if "error" in line.lower()), lines[-1])
-            yield f"Stepped over {commit}: {error}", "doubtful"
+            yield f"Stepped over {commit}: {_error_line(step.message)}", "doubtful"
             continue
         others = f" (or in {', '.join(unmeasured)}, before it)" * bool(unmeasured)
         unmeasured = []
         for change in step.comparison.cases:
-            cause = change.message.partition("\n")[0]
+            cause = _error_line(change.message)
             if change.verdict in ("faster", "slower") and (speedup := speedup_of(change)):
                 interval = f"{units.change(speedup.high)} to {units.change(speedup.low)}"
                 text = f"{change.name} {units.change(speedup.value)} in time ({interval})"
@@ -63,6 +69,8 @@ def _events(steps: Sequence[Step]) -> Iterator[tuple[str, Tone]]:
                 yield f"{change.verdict.upper()} in {commit}{others}: {text} {cause}".rstrip(), tone
             elif change.got_worse:
                 yield f"FAILED in {commit}: {change.name}, {cause}", "bad"
+            elif change.status == "added":
+                yield f"New in {commit}, and not compared before it: {change.name}", "doubtful"
 
 
 def _never_compared(steps: Sequence[Step]) -> Iterator[tuple[str, Tone]]:
@@ -83,10 +91,13 @@ def history_sheets(report: Report) -> list[Sheet]:
         ("Case", "Trend", "In all"),
         remarks=[*_events(steps), *_never_compared(steps)],
     )
+    timed = [{c.name for c in first.cases if c.old_time} for first in measured[:1]]
+    timed += [{c.name for c in comparison.cases if c.new_time} for comparison in measured]
     ends = {c.name: c.speedup for c in report.comparison.cases} if report.comparison else {}
     for name, times in trends(steps).items():
+        is_timed = [name in own for own in timed]
         speedup = ends.get(name) or 1 / times[-1]
-        cells = [Cell(name), Cell(_bars(times)), Cell(units.change(speedup), 1 / speedup)]
+        cells = [Cell(name), Cell(_bars(times, is_timed)), Cell(units.change(speedup), 1 / speedup)]
         sheet.lines.append(Line(cells))
     tally = f"{len(changing)} of {units.count(len(measured), 'measured commit')} changed a time"
     sheet.conclusion = (f"UNFINISHED: {tally}", "bad") if report.is_incomplete else (tally, "")

@@ -21,7 +21,9 @@ Run = Callable[[Command, float], Finished]
 
 _LISTING_SECONDS = 600.0
 _SHOWN_LINES = 10
-_LOADER_LINE = re.compile(r"^ *\d+:\t(?:calling init: (.+)|.*)\n", re.MULTILINE)
+_LOADER_LINE = re.compile(
+    r"^ *\d+:\t(?:(?:calling init|initialize program): (.+)|.*)\n", re.MULTILINE
+)
 _BANNER = re.compile(
     r"^(\d{4}-\d\d-\d\dT|Running |Run on \(|CPU Caches:|  L\d |Load Average:|\*{3}WARNING).*\n",
     re.MULTILINE,
@@ -44,6 +46,10 @@ def _command(executable: Executable, *flags: str, **variables: str) -> Command:
     # These variables are for `bench`, which has read them.
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("BENCHMARK_")}
     own = executable.checkout.variables if executable.checkout else {}
+    if folders := executable.library_folders:
+        own["LD_LIBRARY_PATH"] = ":".join(
+            filter(None, (*folders, inherited.get("LD_LIBRARY_PATH")))
+        )
     words = [str(executable.path), *executable.arguments, *(f"--benchmark_{f}" for f in flags)]
     return Command(words, executable.folder, inherited | own | variables)
 

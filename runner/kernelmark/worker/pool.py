@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from kernelmark.backends import devices, interop
 from kernelmark.backends.base import Inventory
 from kernelmark.backends.registry import BACKENDS
+from kernelmark.build.project import Built
 from kernelmark.model import dtypes
 from kernelmark.model.case import Device, OperationSpec
 from kernelmark.model.checkout import Checkout
@@ -70,6 +71,7 @@ class Pool:
     def __init__(self, observer: Observer | None = None) -> None:
         """`observer` is told of projects' builds."""
         self.shared, self._observer = Shared(), observer or Observer()
+        self.first_build: Built | None = None  # That of the working tree.
         self._commands: Worker[CommandServer] | None = None
         # These last for the run, as they run no user's kernel.
         self._built_in: dict[tuple[str, int | None], Worker[KernelServer]] = {}
@@ -191,8 +193,10 @@ class Pool:
         folder: Path,
         title: str = "the working tree",
         variables: Mapping[str, str] | None = None,
-    ) -> None:
-        run_build(script, folder, title, variables or {}, self._observer, self.run_command)
+    ) -> Built:
+        built = run_build(script, folder, title, variables or {}, self._observer, self.run_command)
+        self.first_build = self.first_build or built
+        return built
 
     def benchmarks(self, executable: Executable) -> list[Benchmark]:
         """Raises ValueError."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from kernelmark.build.project import NotBuilt, progress_in
+from kernelmark.build.project import Built, NotBuilt, progress_in
 from kernelmark.model.errors import CaseFailed
 from kernelmark.report.observer import Observer
 from kernelmark.system import git, scratch
@@ -31,11 +31,12 @@ def run_build(
     variables: Mapping[str, str],
     observer: Observer,
     run: Callable[[Command, float, Callable[[], None]], Finished],
-) -> None:
+) -> Built:
     """Raises NotBuilt with the build's own message."""
     observer.began(f"Building {title}: {script}")
     with scratch.folder("log") as own:
         (log := own / "log").touch()
+        started = log.stat().st_mtime_ns
 
         def show_progress() -> None:
             with log.open("rb") as file:
@@ -54,3 +55,4 @@ def run_build(
     if done.code:
         cause = describe_exit(done.code)
         raise NotBuilt(f"the build of {title} failed, as {cause}:\n{_message(done.output)}")
+    return Built(started, done.output)

@@ -5,8 +5,17 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from kernelmark.model.case import Group
 from kernelmark.model.checkout import Checkout
-from kernelmark.model.kernel import Executable, Function, Kernel, Symbol, UserFunction, UserSource
+from kernelmark.model.kernel import (
+    Benchmark,
+    Executable,
+    Function,
+    Kernel,
+    Symbol,
+    UserFunction,
+    UserSource,
+)
 
 _PATH_FLAG = re.compile(r"(-I|-L|-isystem|-iquote|-include|-Wl,-rpath[,=]|(?!-))(.+)")
 
@@ -16,6 +25,12 @@ def _flag(flag: str, folder: Path, checkout: Checkout) -> str:
     if (match := _PATH_FLAG.fullmatch(flag)) and os.path.exists(folder / match[2]):  # noqa: PTH110
         return match[1] + str(checkout.path(folder / match[2]))
     return flag.replace(f"{checkout.root}/", f"{checkout.copy}/")
+
+
+def _argument(word: str, checkout: Checkout) -> str:
+    before, root, rest = word.partition(f"{checkout.root}/")
+    is_there = root and (earlier := checkout.counterpart(checkout.root / rest)) and earlier.exists()
+    return f"{before}{earlier}" if is_there else word
 
 
 def _folder(folder: Path, checkout: Checkout) -> Path:
@@ -49,6 +64,23 @@ def of_executable(executable: Executable, checkout: Checkout) -> Executable:
     path = executable.path
     if path.is_relative_to(checkout.root) and not path.is_relative_to(checkout.copy):
         path = checkout.copy / path.relative_to(checkout.root)
+    arguments = tuple(_argument(word, checkout) for word in executable.arguments)
     return replace(
-        executable, path=path, folder=_folder(executable.folder, checkout), checkout=checkout
+        executable,
+        path=path,
+        arguments=arguments,
+        folder=_folder(executable.folder, checkout),
+        checkout=checkout,
     )
+
+
+def of_group(group: Group, checkout: Checkout) -> Group:
+    """For a copy of the working tree, which has the same cases."""
+
+    def moved(kernel: Kernel) -> Kernel:
+        if isinstance(code := kernel.code, Benchmark):
+            code = replace(code, executable=of_executable(code.executable, checkout))
+            return replace(kernel, code=code, checkout=checkout)
+        return (of_kernel(kernel, checkout) if kernel.is_users else None) or kernel
+
+    return group.with_kernels(moved)

@@ -33,15 +33,15 @@ def _check_tracked(kernels: Sequence[Kernel], root: Path, has_build: bool) -> No
     for place in (kernel.place for kernel in kernels):
         if isinstance(place, Pickled):
             raise UsageError(f"{place.name} is in no revision; name it as file.py:name")
-    for file, name in {kernel.file: kernel.name for kernel in kernels}.items():
+    for file in dict.fromkeys(kernel.file for kernel in kernels):
         if file and not file.is_relative_to(root):
             raise UsageError(
-                f"{file} is outside {root}, so no revision has it; --filter can leave {name} out"
+                f"{file} is outside {root}, so no revision has it; --filter can leave it out"
             )
         if file and not has_build and git.is_ignored(root, file):
             raise UsageError(
                 f"git ignores {file}, so no revision has it; give the command that makes it as "
-                f"`build:` in a suite file, or leave {name} out with --filter"
+                f"`build:` in a suite file, or leave its cases out with --filter"
             )
 
 
@@ -84,11 +84,14 @@ class Revisions:
             if isinstance(code := groups[0].cases[0].kernel.code, Benchmark):
                 listed = then and then.executable
                 executable = relocation.of_executable(listed or code.executable, copy.checkout)
-                if executable.path.resolve() == code.executable.path.resolve():
-                    reason = f"both sides would run {executable.path.resolve()}"
+                try:
+                    if executable.path.resolve() == code.executable.path.resolve():
+                        raise ValueError("both sides would run this one file")
+                    if listed or executable.path.is_file():
+                        revision.add_benchmarks(groups, self._pool.benchmarks(executable))
+                except ValueError as error:
+                    reason = f"{executable.path.name}: {error}"
                     revision.unusable |= {c.name: reason for g in groups for c in g.cases}
-                elif listed or executable.path.is_file():
-                    revision.add_benchmarks(groups, executable, self._pool)
             else:
                 add_kernels(revision, groups, then, has_file=bool(copy.suite_file.path))
         return revision

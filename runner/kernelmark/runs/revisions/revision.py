@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import NamedTuple
 
 from kernelmark.model.case import Case, Group
 from kernelmark.model.checkout import Checkout
-from kernelmark.model.errors import UsageError
-from kernelmark.model.kernel import Benchmark, Executable
+from kernelmark.model.kernel import Benchmark
+from kernelmark.model.renames import pair_up
+from kernelmark.report.google import without_timing
 from kernelmark.suite.executables import case_name_of
 from kernelmark.suite.expand import Suites
 from kernelmark.system import git
-from kernelmark.worker.file_versions import is_users
-from kernelmark.worker.pool import Pool
 
 
 @dataclass
@@ -40,40 +38,20 @@ class Revision:
         )
         return [group for group in found if group.cases]
 
-    def add_benchmarks(self, groups: Sequence[Group], executable: Executable, pool: Pool) -> None:
+    def add_benchmarks(self, groups: Sequence[Group], benchmarks: Sequence[Benchmark]) -> None:
         """`groups` are those of one suite."""
         cases = {case.name: case for group in groups for case in group.cases}
-        try:
-            benchmarks = pool.benchmarks(executable)
-        except ValueError as error:
-            self.unusable |= dict.fromkeys(cases, f"{executable.path.name}: {error}")
-            return
-        for benchmark in benchmarks:
-            if case := cases.get(name := case_name_of(groups[0].suite, benchmark)):
-                kernel = replace(case.kernel, code=benchmark, checkout=self.checkout)
-                self.cases[name] = replace(case, kernel=kernel)
-            else:
-                self.removed.append(name)
+        earlier = {case_name_of(groups[0].suite, benchmark): benchmark for benchmark in benchmarks}
+        # One whose `Iterations` or `MinTime` has changed is still the same benchmark.
+        pairs = pair_up({n: n for n in earlier}, {n: n for n in cases}, [without_timing])
+        for name, old in pairs.items():
+            kernel = replace(cases[name].kernel, code=earlier.pop(old), checkout=self.checkout)
+            self.cases[name] = replace(cases[name], kernel=kernel)
+            self.old_names |= {name: old} if old != name else {}
+        self.removed += earlier
 
 
 class Sides(NamedTuple):
     suites: Suites  # With the cases of `new`.
     old: Revision
     new: Revision
-
-
-def of_executable(path: Path, groups: Sequence[Group], pool: Pool) -> Revision:
-    """An older build of the one executable that `groups` come from."""
-    new = groups[0].cases[0].kernel.code
-    assert isinstance(new, Benchmark)
-    revision, old = Revision(str(path)), replace(new.executable, path=path.absolute())
-    revision.add_benchmarks(groups, old, pool)
-    if reason := next(iter(revision.unusable.values()), None):
-        raise UsageError(reason)
-    old_files, new_files = (pool.shared.loaded[side.path] for side in (old, new.executable))
-    for shared in map(Path, filter(is_users, old_files.keys() & new_files.keys())):
-        if shared.stat().st_mtime > path.stat().st_mtime:
-            reason = f"both executables load {shared}, which was built after {path}"
-            revision.unusable = dict.fromkeys(revision.cases, reason)
-            revision.cases = {}
-    return revision

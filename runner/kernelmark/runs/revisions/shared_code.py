@@ -4,16 +4,31 @@ import contextlib
 import functools
 import importlib.metadata
 import json
+import mmap
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
 
 from kernelmark.model.checkout import Checkout
 from kernelmark.system import git
+from kernelmark.system.executables import is_compiled, is_packaged
 from kernelmark.worker.file_versions import is_users
 
-_BINARY = re.compile(r"\.(so(\.\d+)*|a|o|cubin|fatbin|ptx|hsaco)$")
-_SOURCE_SUFFIXES = (".py", ".h", ".hh", ".hpp", ".cuh", ".inc", ".c", ".cc", ".cpp", ".cu")
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".f90", ".rs")
+_GENERATED_SUFFIXES = (
+    ".py",
+    ".h",
+    ".hh",
+    ".hpp",
+    ".cuh",
+    ".inc",
+    ".ptx",
+    ".fatbin",
+    *_SOURCE_SUFFIXES,
+)
+_SOURCE_NAME = re.compile(rb"[\0/]([\w+-]{1,100}\.\w{1,3})(?=\0)")
+_FUNCTION = re.compile(rb"^\w[\w:<>*& \"]*?[ *&:](?!main\b)(\w+) *\([^;{}]*\{", re.MULTILINE)
 _PROSE_SUFFIXES = (".md", ".rst")
 _IN_PACKAGES = re.compile(r"(.*/(?:site|dist)-packages)/([^/.]+)")
 
@@ -63,19 +78,40 @@ class SharedCode:
         """Whether it is made from the repository, as against being someone else's library."""
         if match := _IN_PACKAGES.match(file):
             return match[2] in self._packages or match[2] in self._installed_from_here(match[1])
-        path, is_binary = Path(file), _BINARY.search(file)
-        if not (is_users(file) and path.is_file()):
+        if not (is_users(file) and (path := Path(file)).is_file()) or is_packaged(path):
             return False
-        if earlier := self._checkout.counterpart(path):
-            return not earlier.exists() and bool(is_binary or file.endswith(_SOURCE_SUFFIXES))
-        if is_binary:
-            stem = path.name.partition(".")[0]
-            targets = (f"{stem}.so", f"{stem}.a", f"add_library({stem.removeprefix('lib')}")
-            is_recent = path.stat().st_mtime >= self._old.seconds
-            return is_recent or bool(git.words_in(self._root, self._old.id, targets))
+        earlier = self._checkout.counterpart(path)
+        if earlier and earlier.exists():
+            return False
+        if is_compiled(path):
+            return self._is_built_from_here(path)
+        if earlier:
+            return file.endswith(_GENERATED_SUFFIXES)
         namesakes = (name for name in self._changed if Path(name).name == path.name)
         copies = (top / name for name in namesakes for top in (self._root, self._checkout.copy))
         return any(copy.is_file() and copy.read_bytes() == path.read_bytes() for copy in copies)
+
+    def _is_built_from_here(self, binary: Path) -> bool:
+        name = re.escape(binary.name.partition(".")[0].removeprefix("lib"))
+        target = rf"(add_library\( *{name}[ )]| -o *[^ ]*lib{name}\.|lib{name}\.(so|a)[^ ]* *:)"
+        with binary.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+            # A symbol table names each source file. Without one, a function's name must do.
+            if content.find(b".symtab\0") >= 0:
+                tracked = map(Path, git.files_of(self._root, self._old.id))
+                sources = {os.fsencode(f.name) for f in tracked if f.suffix in _SOURCE_SUFFIXES}
+                is_named = not sources.isdisjoint(_SOURCE_NAME.findall(content))
+            else:
+                marks = (
+                    m
+                    for f in self._changed_functions()
+                    for m in (b"\0%b\0" % f, b"%d%b" % (len(f), f))
+                )
+                is_named = any(content.find(mark) >= 0 for mark in marks)
+        return is_named or git.has_line(self._root, self._old.id, target)
+
+    def _changed_functions(self) -> set[bytes]:
+        files = (self._checkout.copy / n for n in self._changed if n.endswith(_SOURCE_SUFFIXES))
+        return {f for file in files if file.is_file() for f in _FUNCTION.findall(file.read_bytes())}
 
     def _installed_from_here(self, folder: str) -> set[str]:
         """The top-level names of the distributions that pip built from this repository."""
