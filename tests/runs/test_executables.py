@@ -161,6 +161,8 @@ def test_a_copied_build_folder_runs_with_its_own_library(project):
     build_library(2e-5)
     assert kernelmark.compare(copied, linked)["geometric_mean"] == pytest.approx(0.5)
     assert kernelmark.compare(linked, copied)["geometric_mean"] == pytest.approx(2)
+    newer = shutil.copytree(folder, project.folder / "newer") / "b"
+    assert kernelmark.compare(copied, newer)["geometric_mean"] == pytest.approx(0.5)
     for sides in ((alone, linked), (linked, alone)):
         with pytest.raises(kernelmark.UsageError, match="both executables load"):
             kernelmark.compare(*sides)

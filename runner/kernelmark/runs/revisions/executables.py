@@ -22,7 +22,8 @@ def _libraries(executable: Executable, pool: Pool) -> set[Path]:
 def _with_own_libraries(side: Executable, other: Executable, shared: set[Path]) -> Executable:
     """A build folder that has been copied or moved still names the libraries of the original."""
     here, there = side.path.resolve().parent, other.path.resolve().parent
-    twins = {(here / os.path.relpath(library, there)).resolve() for library in shared} - shared
+    twins = {(here / os.path.relpath(library, there)).resolve() for library in shared}
+    twins = (twins | {here / library.name for library in shared}) - shared
     return replace(side, library_folders=tuple({str(t.parent) for t in twins if t.is_file()}))
 
 
