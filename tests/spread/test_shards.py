@@ -100,6 +100,25 @@ def test_merging_gives_the_whole_run_with_each_rows_machine(project, suite):
         kernelmark.compare(kernelmark.run(suite), report, fail_above="5%")
 
 
+def test_a_forgotten_output_costs_no_part(project, suite):
+    parts = run_parts(project, suite, 2)
+    before = parts[0].read_bytes()
+    assert (project.bench("merge", *parts).returncode, parts[0].read_bytes()) == (2, before)
+    listed = project.bench("list", "--shard=1/2").stdout.split()
+    assert listed == [row["name"] for row in json.loads(before)["benchmarks"]]
+
+
+def test_a_spread_run_that_resumes_loses_no_row(project, suite, monkeypatch):
+    monkeypatch.setattr(Pool, "device_names", lambda *_: ("Only",))
+    kernelmark.run(suite, filter="n:1/", json=(saved := project.folder / "out.json"))
+    before = saved.read_bytes()
+    with pytest.raises(kernelmark.UsageError, match="other settings"):
+        kernelmark.run(suite, min_time="3ms", resume=saved, gpus="all")
+    assert saved.read_bytes() == before
+    rows = kernelmark.run(suite, filter="n:2/", resume=saved, gpus="all")["benchmarks"]
+    assert [row["params"]["n"] for row in rows] == [1, 1, 2, 2]
+
+
 def test_a_missing_part_leaves_the_report_incomplete_until_it_is_resumed(project, suite):
     first, second, _ = run_parts(project, suite, 3)
     for part in (first, second):

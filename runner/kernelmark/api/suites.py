@@ -14,7 +14,7 @@ from kernelmark.model import values
 from kernelmark.model.errors import unknown
 from kernelmark.model.shard import Shard
 from kernelmark.report.files import OutputFile, as_builtins, encode
-from kernelmark.report.kinds import report_kind
+from kernelmark.report.kinds import merged_kind
 from kernelmark.report.merging import merge_files, part_files
 from kernelmark.report.observer import Observer
 from kernelmark.runs.comparing import Comparing, compare_files
@@ -180,7 +180,7 @@ def merge(
     files = part_files(list(map(Path, parts)), None if json is None else Path(json))
     report = merge_files(files, values.margin("fail_above", fail_above))
     if json is not None:
-        kind = report_kind(report.is_dry_run)
+        kind = merged_kind(report.is_dry_run)
         OutputFile(Path(json), kind, lambda: dict.fromkeys(files, "a part")).write(encode(report))
     if report.gate:
         report.gate.check_gate_had_cases()

@@ -18,7 +18,7 @@ def merge(
 ) -> int:
     """Join the reports of a run's shards. A folder stands for every .json file below it."""
     from kernelmark.cli.outputs import Outputs
-    from kernelmark.report.kinds import report_kind
+    from kernelmark.report.kinds import merged_kind
     from kernelmark.report.merging import merge_files, part_files
     from kernelmark.views.document import Document
     from kernelmark.views.terminal import print_summary, results_console
@@ -27,7 +27,7 @@ def merge(
     report = merge_files(files, fail_above)
     roles = dict.fromkeys(files, "one of the parts")
     wanted = [("json", output), *views.items()]
-    outputs = Outputs(wanted, lambda: dict(roles.items()), report_kind(report.is_dry_run))
+    outputs = Outputs(wanted, lambda: dict(roles.items()), merged_kind(report.is_dry_run))
     outputs.write(Document.of([(str(output), report)]))
     print_summary(results_console(is_stderr=bool(outputs.printed)), report, None)
     return options.exit_code(report.comparison or None, report.has_failed or report.is_incomplete)

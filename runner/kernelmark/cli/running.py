@@ -30,6 +30,9 @@ selection_options: Callable[[Any], Any] = options.together(
     click.option("--threads", metavar="LIST", help="Thread counts, such as 1,max."),
     click.option("--set", "sets", multiple=True, metavar="PARAM=VALUE", help="Set a parameter."),
 )
+shard_option: Callable[[Any], Any] = click.option(
+    "--shard", metavar="I/N", help="Take one of N parts, for `bench merge`."
+)
 run_options: Callable[[Any], Any] = options.together(
     selection_options,
     click.option("--min-time", metavar="TIME", help="Least timed work a case: 100ms, 2s or 100x."),
@@ -38,7 +41,7 @@ run_options: Callable[[Any], Any] = options.together(
     click.option("--dry-run", is_flag=True, help="Verify each case, and time one call."),
     click.option("--resume", type=PATH, metavar="FILE", help="Run only what this report lacks."),
     click.option("--min-effect", metavar="PERCENT", help="The least difference that counts."),
-    click.option("--shard", metavar="I/N", help="Run one of N parts, for `bench merge`."),
+    shard_option,
     click.option("--gpus", metavar="all|LIST", help="Spread the run over this host's GPUs."),
     click.option("--slurm", metavar="N", help="Spread the run over N Slurm jobs."),
     click.option("--sbatch", multiple=True, metavar="OPTION=VALUE", help="Such as partition=gpu."),
@@ -71,6 +74,10 @@ class Flags:
     def of(cls, **given: Any) -> Flags:
         own = {field.name: given.pop(field.name) for field in fields(cls) if field.name != "keys"}
         return cls(**own, keys=given)
+
+
+def shard_of(text: str | None) -> Shard | None:
+    return None if text is None else Shard.parse(text, "--shard")
 
 
 def overrides_of(sets: tuple[str, ...], google: GoogleFlags, **given: str | None) -> Overrides:
@@ -115,7 +122,7 @@ def run(path: Path, flags: Flags, **own: Any) -> int:
         flags.require,
         flags.dry_run or google.dry_run,
         resume=flags.resume,
-        shard=None if flags.shard is None else Shard.parse(flags.shard, "--shard"),
+        shard=shard_of(flags.shard),
         gpus=flags.gpus,
         slurm=flags.slurm,
         sbatch=dict(option.partition("=")[::2] for option in flags.sbatch),

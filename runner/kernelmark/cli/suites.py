@@ -34,20 +34,22 @@ def run(
 @click.command("list")
 @_suite_file
 @running.selection_options
+@running.shard_option
 def list_cases(
-    suites: Path, pattern: str | None, sets: tuple[str, ...], threads: str | None
+    suites: Path, pattern: str | None, sets: tuple[str, ...], threads: str | None, shard: str | None
 ) -> None:
     """Print the case names, and why any would be skipped."""
-    from kernelmark.runs.plan import reason_to_skip, select
-    from kernelmark.suite.expand import load_suites
+    from kernelmark.runs.plan import reason_to_skip
+    from kernelmark.runs.request import Request
     from kernelmark.views.live import ProgressView
     from kernelmark.views.units import printable
     from kernelmark.worker.pool import Pool
 
     overrides = running.overrides_of(sets, GoogleFlags(), threads=threads)
+    request = Request(suites, overrides, pattern, shard=running.shard_of(shard))
     lines = []
     with ProgressView() as progress, Pool(progress) as pool:
-        for group in select(load_suites(suites, pool, overrides).groups, pattern):
+        for group in request.own_groups(request.select(request.load(pool))):
             for case in group.cases:
                 reason = reason_to_skip(group, case, pool.inventory)
                 lines.append(f"{case.name}  (skipped: {reason})" if reason else case.name)

@@ -28,6 +28,15 @@ def report_kind(is_dry_run: bool) -> Kind:
     return Kind("the report of a dry run" if is_dry_run else "a report", matches)
 
 
+def merged_kind(is_dry_run: bool) -> Kind:
+    """In `bench merge 1.json 2.json`, the first is a part, and the output has been forgotten."""
+    usual = report_kind(is_dry_run)
+    return Kind(
+        "a whole run's report",
+        lambda path: usual.matches(path) and "shard" not in read_report(path).context,
+    )
+
+
 def _is_comparison(path: Path) -> bool:
     try:
         return bool(msgspec.json.decode(path.read_bytes(), type=Comparison))

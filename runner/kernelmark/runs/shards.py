@@ -9,8 +9,6 @@ from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET
-
 from kernelmark.model.case import Group
 from kernelmark.model.kernel import Benchmark, Kernel
 from kernelmark.model.shard import Shard
@@ -95,26 +93,30 @@ def _portable(value: object, folder: Path) -> str:
     return text
 
 
-def part_of(report: Report, groups: Sequence[Group]) -> Report:
-    """Its results for those groups, each marked with its machine."""
+def split(report: Report, shards: Sequence[Sequence[Group]]) -> list[Report]:
+    """Each row is marked with its machine. What belongs to no shard stays with the first."""
 
     def without_threads(name: str) -> str:
         return name.rpartition("/threads:")[0] or name
 
-    names = {without_threads(case.name) for group in groups for case in group.cases}
-    places = {(group.suite, *group.params.items()) for group in groups}
     context = {k: v for k, v in report.context.items() if k not in ("parts", "missing_parts")}
-    return Report(
-        context,
-        [
-            row.placed(context)
-            for row in report.benchmarks
-            if without_threads(row.run_name) in names
-        ],
-        [failure for failure in report.failed if without_threads(failure.name) in names],
-        [skip for skip in report.skipped if without_threads(skip.name) in names],
-        loaded=report.loaded,
-        winners=[w for w in report.winners or () if without_threads(w.name) in names] or UNSET,
-        searches=[s for s in report.searches or () if (s.suite, *s.params.items()) in places]
-        or UNSET,
-    )
+    parts = [Report(dict(context), loaded=report.loaded) for _ in shards]
+    placed = [(part, group) for part, own in zip(parts, shards, strict=True) for group in own]
+    by_case = {without_threads(c.name): part for part, group in placed for c in group.cases}
+    by_dataset = {dataset_key(group.suite, group.params): part for part, group in placed}
+
+    def home(name: str) -> Report:
+        return by_case.get(without_threads(name), parts[0])
+
+    for row in report.benchmarks:
+        home(row.run_name).benchmarks.append(row.placed(context))
+    for failure in report.failed:
+        home(failure.name).failed.append(failure)
+    for skip in report.skipped:
+        home(skip.name).skipped.append(skip)
+    for winner in report.winners or ():
+        home(winner.name).winners = [*(home(winner.name).winners or ()), winner]
+    for search in report.searches or ():
+        part = by_dataset.get(dataset_key(search.suite, search.params), parts[0])
+        part.searches = [*(part.searches or ()), search]
+    return parts

@@ -123,7 +123,13 @@ class SlurmJobs:
         self._alive = {numbers[job] for job in queue} if is_known else set(range(1, self.total + 1))
 
     def cancel(self) -> None:
+        # Jobs that have done their work are let end by themselves, so that they count as completed.
+        if len(list(self._folder.glob("*/done"))) == self.total:
+            self._wait_for_all()
         _slurm("scancel", f"--name={self._name}")
+        self._wait_for_all()
+
+    def _wait_for_all(self) -> None:
         deadline = time.monotonic() + _SECONDS_TO_SAVE
         while self._queue() and time.monotonic() < deadline:
             time.sleep(0.2)

@@ -129,12 +129,14 @@ class SpreadRun:
         earlier = read_report(self._request.resume) if self._request.resume else None
         for part in self._parts:
             part.folder.mkdir(parents=True)
-        cut = shards.cut(self._groups, len(self._parts))
-        for part, groups in zip(self._parts, cut, strict=True) if earlier else ():
-            assert earlier
-            own = shards.part_of(earlier, groups)
+        resumed = (
+            shards.split(earlier, shards.cut(self._groups, len(self._parts))) if earlier else []
+        )
+        for part, own in zip(self._parts, resumed, strict=False):
             own.context |= {"shard": str(part.shard), "incomplete": True}
             part.report.write_bytes(files.encode(own))
+            # So the report is left alone until a job has accepted its share.
+            self._saved[part] = digests.of_status(str(part.report)), own
         (self._folder / _MARK).write_bytes(msgspec.json.encode(self._mark))
 
     def _watch(self, observer: Observer) -> None:
