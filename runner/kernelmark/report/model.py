@@ -272,6 +272,11 @@ class Report(msgspec.Struct):
         is_idle = "shard" in self.context and self.comparison and not self.comparison.geometric_mean
         return None if is_idle else self.comparison or None
 
+    def check_something_ran(self) -> None:
+        if not self.results():
+            reasons = dict.fromkeys(skip.message for skip in self.skipped)
+            raise UsageError(f"nothing to run, since every case is skipped: {'; '.join(reasons)}")
+
     def unexpected_failures(self) -> list[Failure]:
         """A search expects some of its variants to fail."""
         return [failure for failure in self.failed if not (self.searches and failure.defines)]

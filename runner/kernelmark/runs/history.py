@@ -84,7 +84,7 @@ class History:
         self._open: dict[int, tuple[Revision, contextlib.ExitStack]] = {}
 
     def files_read(self) -> dict[Path | str, str]:
-        return {self._request.suite_file: "the suite file"}
+        return self._request.files_named(self._suites.groups)
 
     def _resume(self, path: Path, earlier: Report) -> None:
         try:

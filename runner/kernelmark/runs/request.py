@@ -82,6 +82,12 @@ class Request:
             else selected
         )
 
+    def files_named(self, groups: Sequence[Group]) -> dict[Path | str, str]:
+        """Each with what it is. No output may replace one."""
+        kernels = (case.kernel for group in groups for case in group.cases)
+        roles: dict[Path | str, str] = {k.file: "a kernel's file" for k in kernels if k.file}
+        return roles | {self.suite_file: "the suite file"}
+
     def describe_shard(self, shard: Shard, selected: list[Group]) -> dict[str, Any]:
         return shards.describe(
             shard, selected, self.suite_file.parent, (self.budget, self.against is None)

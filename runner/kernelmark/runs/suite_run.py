@@ -71,9 +71,7 @@ class SuiteRun:
         built = [product.files_read for product in self._builds.products()] if self._builds else []
         read = (path for paths in (*built, *self._pool.shared.loaded.values()) for path in paths)
         roles: dict[Path | str, str] = {p: "a file that the run reads" for p in read if is_users(p)}
-        kernels = (case.kernel for group in self._suites.groups for case in group.cases)
-        roles |= {kernel.file: "a kernel's file" for kernel in kernels if kernel.file}
-        return roles | {self._request.suite_file: "the suite file"}
+        return roles | self._request.files_named(self._suites.groups)
 
     def execute(self, observer: Observer) -> None:
         request, new, pool = self._request, self._new, self._pool
@@ -117,9 +115,8 @@ class SuiteRun:
                 removed = filter(name_filter(request.filter), revision.removed)
                 new.comparison = against.comparison(list(removed))
             del new.context["incomplete"]
-        if not (self.report.results() or request.shard or request.sides):
-            reasons = dict.fromkeys(skip.message for skip in new.skipped)
-            raise UsageError(f"nothing to run, since every case is skipped: {'; '.join(reasons)}")
+        if not (request.shard or request.sides):
+            self.report.check_something_ran()
 
     def _to_build(self, groups: list[Group]) -> list[Group]:
         return self._tuner.to_build(groups, self._earlier) if self._tuner else groups

@@ -92,9 +92,7 @@ class SpreadRun:
         self.report = Report({})
 
     def files_read(self) -> dict[Path | str, str]:
-        kernels = (case.kernel for group in self._groups for case in group.cases)
-        roles: dict[Path | str, str] = {k.file: "a kernel's file" for k in kernels if k.file}
-        return roles | {self._request.suite_file: "the suite file"}
+        return self._request.files_named(self._groups)
 
     def saved_report(self) -> Report:
         return self.report.with_aggregates_only() if self._request.aggregates_only else self.report
@@ -112,9 +110,7 @@ class SpreadRun:
                 self._jobs.cancel()
                 self._collect(observer)
                 shutil.rmtree(self._folder, ignore_errors=True)
-        if not self.report.results():
-            reasons = dict.fromkeys(skip.message for skip in self.report.skipped)
-            raise UsageError(f"nothing to run, since every case is skipped: {'; '.join(reasons)}")
+        self.report.check_something_ran()
 
     def _prepare_folder(self, observer: Observer) -> None:
         """One that is still there was left by a process that died. Its jobs may have gone on."""
