@@ -63,7 +63,14 @@ def start_and_hold(project):
     """Returns once each job has saved its first two sizes, and waits in its third."""
     project.write("hold", "")
     command = [*project.command, "run", "--slurm=2", "--json=out.json"]
-    process = subprocess.Popen(command, cwd=project.folder, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        command,
+        cwd=project.folder,
+        stderr=subprocess.PIPE,
+        text=True,
+        # Under nohup, the tests would pass on that the signal is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    )
     wait_for(lambda: {"5", "6"} <= {size for size, *_ in met(project)})
     return process
 
