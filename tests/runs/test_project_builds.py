@@ -192,6 +192,17 @@ def test_a_stale_or_local_build_of_the_working_tree_hides_nothing(project, monke
     assert compared() == (change not in ("by hand", "local file"), True)
 
 
+def test_a_fresh_copy_is_built_again_after_an_edit_to_a_tracked_json_file(project):
+    project.write(".gitignore", "local.mk")
+    project.write("local.mk", "")
+    project.write("presets.json", "1")
+    suite, builds = logged_project(project, ": local.mk presets.json")
+    for name, count in (("presets.json", 2), ("presets.json", 3), ("report.json", 3)):
+        project.write(name, str(count))
+        kernelmark.run(suite, against="HEAD")
+        assert builds() == count
+
+
 def test_a_build_that_writes_outside_its_tree_is_refused(project, tmp_path_factory):
     shared = tmp_path_factory.mktemp("objects") / "k.o"
     suite, _ = logged_project(project, f"set -x; touch {shared}")

@@ -25,13 +25,8 @@ from kernelmark.worker.file_versions import is_users
 from kernelmark.worker.pool import Pool
 
 _SUITE_SUFFIXES = (".yaml", ".yml", ".json")
-_OUTPUT_SUFFIXES = (
-    ".json",
-    ".html",
-    ".csv",
-    ".md",
-    ".log",
-)  # A run may leave these beside the code.
+# A run may leave these beside the code.
+_OUTPUT_SUFFIXES = (".json", ".html", ".csv", ".md", ".log")
 _GAPS = "gaps"  # The file that keeps them.
 
 
@@ -155,7 +150,9 @@ class Checkouts:
                     shutil.copy(file, target, follow_symlinks=False)
             self._run(self.build_command, checkout.path(self._suite_file.parent), checkout, title)
 
-        inputs = (file for file in edited if file.suffix not in _OUTPUT_SUFFIXES)
+        untracked = git.listed_files(self.root, "--others", "--exclude-standard")
+        outputs = {self.root / name for name in untracked if name.endswith(_OUTPUT_SUFFIXES)}
+        inputs = (file for file in edited if file not in outputs)
         key = self._key(head, [(file, digests.of_file(str(file))) for file in inputs])
         with kept.folder(key, fill) as folder:
             yield Checkout(self.root, folder / "tree")
