@@ -42,6 +42,11 @@ class Settings:
     )
     tolerance: float | None = read_with(values.fraction, "Most relative error", default=None)
 
+    @property
+    def expected_seconds(self) -> float:
+        """Of one case's sampling."""
+        return max(self.min_time.seconds, self.max_time / 2) * self.repetitions
+
 
 @dataclass(frozen=True)
 class OperationSpec:

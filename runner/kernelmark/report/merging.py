@@ -26,10 +26,9 @@ _SHARED = {
     "work_digest": "are of different suites, or ran with different settings or filters",
     "code_digest": "ran different versions of your kernels",
 }
-_OF_ONE_PART = ("shard", "incomplete")
-POSITIONS = (
-    "dataset_positions"  # In a part's context: where each of its datasets stands in the run.
-)
+# In a part's context: where each of its datasets stands in the run.
+POSITIONS = "dataset_positions"
+_OF_ONE_PART = ("shard", "incomplete", POSITIONS)
 
 Placed = TypeVar("Placed", Row, Winner, Search)
 
@@ -73,8 +72,7 @@ def _context(reports: Sequence[Report], missing: list[int]) -> dict[str, Any]:
     shared = {
         key: value
         for key, value in first.items()
-        if key not in (*_OF_ONE_PART, POSITIONS)
-        and all(r.context.get(key) == value for r in reports)
+        if key not in _OF_ONE_PART and all(r.context.get(key) == value for r in reports)
     }
     parts = [{k: v for k, v in r.context.items() if k not in (*shared, POSITIONS)} for r in reports]
     context = shared | {key: first.get(key) for key in ("suite_file", "suite_digest", "date")}

@@ -38,8 +38,7 @@ def _kernels(unit: Sequence[Group]) -> dict[str, Kernel]:
 
 
 def _expected_seconds(unit: Sequence[Group]) -> float:
-    settings, op = unit[0].settings, unit[0].op
-    sampling = max(settings.min_time.seconds, settings.max_time / 2) * settings.repetitions
+    sampling, op = unit[0].settings.expected_seconds, unit[0].op
     # A reference's arrays are not known until it has run, so its parameters must do.
     sizes = (size for size in op.params.values() if op.definition and isinstance(size, int))
     moved = op.signature.bytes_moved or min(8 * math.prod(max(1, size) for size in sizes), 1 << 32)

@@ -274,7 +274,6 @@ class SuiteRun:
 
 def _expected_seconds(group: Group) -> float:
     """A guess, by which the progress bar weighs one group against another."""
-    settings = group.settings
     passes = 8 * group.op.signature.bytes_moved / BACKENDS[group.backend].usual_bytes_per_second
-    sampling = max(settings.min_time.seconds, settings.max_time / 2) * settings.repetitions
+    sampling = group.settings.expected_seconds
     return (len(group.cases) + 2) * (max(passes, sampling) + 1e-3)

@@ -56,9 +56,8 @@ def execution_of(request: Request, pool: Pool) -> SuiteRun | SpreadRun:
     """Resuming a spread run whose process has died goes back to its jobs."""
     is_spread = request.gpus is not None or request.slurm is not None
     if not is_spread and request.resume and (mark := _mark_in(parts_folder(request.resume))):
-        request, is_spread = (
-            replace(request, gpus=mark.gpus, slurm=mark.slurm, sbatch=mark.sbatch),
-            True,
+        return SpreadRun(
+            replace(request, gpus=mark.gpus, slurm=mark.slurm, sbatch=mark.sbatch), pool
         )
     return SpreadRun(request, pool) if is_spread else SuiteRun(request, pool)
 
